@@ -1,0 +1,58 @@
+"""Fold forensics, focal-loss models and an honest go / no-go for crypto classifiers.
+
+The public names load on first use, so `cvn --help` starts at once and nothing here imports Dagster.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cvn_assets.data.candles import read_candles
+    from cvn_assets.data.capture import capture
+    from cvn_assets.data.save_fold import save_fold
+    from cvn_assets.forensics.diagnosis import diagnose, run_step4_invariants
+    from cvn_assets.forensics.results import ForensicResult, InvariantVerdict
+    from cvn_assets.gate.comparison import compare
+    from cvn_assets.models.estimator import FocalClassifier
+    from cvn_assets.models.focal import focal_loss_eval, focal_loss_obj
+    from cvn_assets.models.model import load_model
+
+__all__ = [
+    "FocalClassifier",
+    "ForensicResult",
+    "InvariantVerdict",
+    "capture",
+    "compare",
+    "diagnose",
+    "focal_loss_eval",
+    "focal_loss_obj",
+    "load_model",
+    "read_candles",
+    "run_step4_invariants",
+    "save_fold",
+]
+
+_MODULE_OF = {
+    "FocalClassifier": "models.estimator",
+    "ForensicResult": "forensics.results",
+    "InvariantVerdict": "forensics.results",
+    "capture": "data.capture",
+    "compare": "gate.comparison",
+    "diagnose": "forensics.diagnosis",
+    "focal_loss_eval": "models.focal",
+    "focal_loss_obj": "models.focal",
+    "load_model": "models.model",
+    "read_candles": "data.candles",
+    "run_step4_invariants": "forensics.diagnosis",
+    "save_fold": "data.save_fold",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,36 @@
+"""Log lines of the form `event=name key=value`, on standard error."""
+
+import json
+import logging
+import re
+import sys
+
+logger = logging.getLogger("cvn_assets")
+
+_BARE_VALUE = re.compile(r"[\w.,:/+%@-]+")
+
+
+class _StandardErrorHandler(logging.Handler):
+    """Looks the stream up for each line, because progress bars and notebooks replace it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr, flush=True)
+
+
+logger.addHandler(_StandardErrorHandler())
+logger.setLevel(logging.INFO)
+logger.propagate = False
+
+
+def log_event(event: str, /, *, level: int = logging.INFO, **fields: object) -> None:
+    """Write one line. Values are quoted where needed, so users' text cannot forge a field or a line."""
+    if logger.isEnabledFor(level):
+        pairs = (f"{key}={_spell(value)}" for key, value in fields.items())
+        logger.log(level, "%s", " ".join([f"event={event}", *pairs]))
+
+
+def _spell(value: object) -> str:
+    if value is None:
+        return "null"
+    text = f"{value:.6g}" if isinstance(value, float) else str(value)
+    return text if _BARE_VALUE.fullmatch(text) else json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""The six checks on a captured fold, and their verdict. No figures, no Dagster."""

@@ -1,0 +1,1 @@
+"""Scores, paired statistics, criteria, the decision and the locked baseline."""

@@ -1,0 +1,14 @@
+"""How well scores order the rows."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def roc_auc(labels: NDArray, scores: NDArray) -> float | None:
+    """Area under the ROC curve, ties counted as half. None when one class is absent."""
+    is_buy = labels == 1
+    buys, others = np.sort(scores[is_buy]), np.sort(scores[~is_buy])
+    if not len(buys) or not len(others):
+        return None
+    beaten_twice = others.searchsorted(buys, "left").sum() + others.searchsorted(buys, "right").sum()
+    return float(beaten_twice / (2 * len(buys) * len(others)))

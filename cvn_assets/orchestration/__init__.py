@@ -1,0 +1,1 @@
+"""Partitions, assets, checks, jobs, sensors and the local runner: all that touches Dagster."""

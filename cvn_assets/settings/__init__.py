@@ -1,0 +1,1 @@
+"""Validated, frozen settings. Secrets are never settings: they come from the environment."""

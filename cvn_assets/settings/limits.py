@@ -1,0 +1,28 @@
+"""Settings that judge: forensic limits, trading costs and the gate's criteria."""
+
+from pydantic import Field
+
+from cvn_assets.settings.base import Section
+
+
+class ForensicLimits(Section):
+    leak_corr_threshold: float = Field(0.95, gt=0, le=1)
+    nan_ratio_threshold: float = Field(0.5, ge=0, le=1)
+    drift_sigma_threshold: float = Field(3.0, gt=0)
+
+
+class Trading(Section):
+    cost_bps: float = Field(15.0, ge=0, le=10_000)
+
+    @property
+    def round_trip_cost(self) -> float:
+        return 2 * self.cost_bps / 10_000
+
+
+class GateLimits(Section):
+    min_delta_f1: float = Field(0.005, ge=0)
+    max_p_value: float = Field(0.05, gt=0, lt=1)
+    min_cohens_d: float = Field(0.3, ge=0)
+    max_ece_rise: float = Field(0.01, ge=0)
+    abandon_ece_rise: float = Field(0.02, ge=0)
+    abandon_expectancy_drop: float = Field(0.005, gt=0)

@@ -1,0 +1,45 @@
+"""The whole of a study's settings."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from cvn_assets.settings.base import Section
+from cvn_assets.settings.limits import ForensicLimits, GateLimits, Trading
+from cvn_assets.settings.market import Data, Features, Label, Synthetic, WalkForward
+from cvn_assets.settings.training import Calibration, Trees, Tuning, Variant, check_variants, merge_variants
+
+
+class Alerts(Section):
+    warnings: bool = False
+    ui_url: str = "http://127.0.0.1:3000"
+
+
+class Execution(Section):
+    executor: Literal["local", "celery"] = "local"
+
+
+class Settings(Section):
+    data: Data = Field(default_factory=Data)
+    synthetic: Synthetic = Field(default_factory=Synthetic)
+    features: Features = Field(default_factory=Features)
+    label: Label = Field(default_factory=Label)
+    walk_forward: WalkForward = Field(default_factory=WalkForward)
+    forensics: ForensicLimits = Field(default_factory=ForensicLimits)
+    trees: Trees = Field(default_factory=Trees)
+    variants: Annotated[
+        dict[str, Variant], BeforeValidator(merge_variants), AfterValidator(check_variants)
+    ] = Field(default_factory=dict, validate_default=True)
+    tuning: Tuning = Field(default_factory=Tuning)
+    calibration: Calibration = Field(default_factory=Calibration)
+    trading: Trading = Field(default_factory=Trading)
+    gate: GateLimits = Field(default_factory=GateLimits)
+    alerts: Alerts = Field(default_factory=Alerts)
+    execution: Execution = Field(default_factory=Execution)
+
+    @property
+    def variant_names(self) -> list[str]:
+        return [name for name, variant in self.variants.items() if variant.enabled]
+
+    def trees_of(self, variant: str) -> Trees:
+        return self.trees.changed(**self.variants[variant].trees)

@@ -1,0 +1,1 @@
+"""The home: stored settings, fingerprinted artefacts and the results table."""
