@@ -1,14 +1,20 @@
 """A captured fold in memory. It may be faulty: judging it is the job of the forensic checks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cvn_assets.errors import InputError
+
 SPLITS = ("train", "val", "test")
 OPTIONAL_COLUMNS = ("timestamp", "label_timestamp", "label_end", "trade_return", "weight")
+INDEX_COLUMNS = ("timestamp", "label_timestamp", "label_end")
+RESERVED_COLUMNS = ("split", "label", *OPTIONAL_COLUMNS)
+GAP_WITHOUT_LABEL_END = 48
+"""Rows left out before a cut when the labels' reach is unknown: half a day of 15-minute bars."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +51,17 @@ class Trial:
     rounds: int
     patience: int | None = None
     valid_sets: tuple[str, ...] = ("val",)
+    """In the order given: `train`, `val`, `train_copy` (the train rows as a set of their own) or `other`."""
     best_round: int | None = None
+    """Counted from 1, for both libraries. None when the fit did not stop early, or failed."""
+    stopping: Mapping[str, Any] = field(default_factory=dict)
+    """The early-stopping callback's further arguments, such as `min_delta`."""
+    class_weight: str | None = None
+    """The estimator's `class_weight`, which reaches the library as row weights."""
+    buy_is_class_zero: bool = False
+    """The estimator sorted text labels, and so took NOT_BUY for the positive class."""
+    unrecorded: tuple[str, ...] = ()
+    """What shaped the fit but cannot be stored, such as a custom objective."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,3 +75,39 @@ class Fold:
     trials: tuple[Trial, ...] = ()
     notes: tuple[str, ...] = ()
     """What was assumed while reading, for the user to see."""
+
+    @property
+    def splits(self) -> dict[str, Split]:
+        return {name: split for name in SPLITS if (split := getattr(self, name)) is not None}
+
+
+def first_of_last(moments: NDArray, fraction: float) -> Any:
+    """The moment at which the last `fraction` of the rows begins."""
+    position = min(round(len(moments) * (1 - fraction)), len(moments) - 1)
+    return np.partition(moments, position)[position]
+
+
+def with_test_split(fold: Fold) -> Fold:
+    """The fold itself if it has test rows. Otherwise the later half of val becomes test, purged."""
+    if fold.test is not None and len(fold.test):
+        return fold
+    val = fold.val
+    moments = np.arange(len(val)) if val.timestamp is None else val.timestamp
+    cut = first_of_last(moments, 0.5)
+    earlier = np.flatnonzero(moments < cut)
+    if val.timestamp is not None and val.label_end is not None:
+        kept = earlier[val.label_end[earlier] < cut]
+        why = "their labels reach into test"
+    else:
+        steps = np.unique(moments[earlier])
+        gap = min(GAP_WITHOUT_LABEL_END, len(steps) // 4)
+        kept = earlier[moments[earlier] < steps[-gap]] if gap else earlier
+        why = "without timestamp and label_end the labels' reach is unknown"
+    if not len(kept):
+        raise InputError(f"the fold has no test rows, and its {len(val):,} val rows cannot be cut in two")
+    test = val.take(np.flatnonzero(moments >= cut))
+    note = (
+        f"The fold has no test rows, so the later half of val ({len(test):,} rows) serves as test. "
+        f"The {len(earlier) - len(kept):,} rows before it are left out, because {why}."
+    )
+    return replace(fold, val=val.take(kept), test=test, notes=(*fold.notes, note))
