@@ -1,0 +1,113 @@
+"""What is kept of one crypto × fold: its result rows, and the compact evidence that the gate needs."""
+
+import io
+import json
+import zipfile
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cvn_assets.errors import StaleError
+from cvn_assets.metrics.probability import reliability_curve
+
+FORMAT_VERSION = 1
+CHUNKS = 48
+"""Probabilities are not kept row by row, but summed over this many runs of consecutive rows."""
+
+Clock = Literal["time", "number", "absent"]
+
+
+@dataclass(frozen=True)
+class MissingCell:
+    crypto: str
+    fold: int | str
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class CellScores:
+    """Test rows are in time order. `variants` orders the per-variant arrays, `rows` the per-result ones."""
+
+    crypto: str
+    fold: int | str
+    calibration: str
+    """The method under which the gate compares variants."""
+    rows: list[dict[str, Any]]
+    """One `finetune_results` row for each variant and calibration."""
+    clock: Clock
+    """What `time` holds: nanoseconds since 1970, the table's own numbers, or just positions."""
+    label_reach: int
+    """How many rows ahead the labels look. 0 when that is not known."""
+    absent_for_trades: list[str]
+    """The optional columns for lack of which no trades were played."""
+    time: NDArray
+    is_buy: NDArray[np.bool_]
+    signal: NDArray[np.bool_]
+    """Variants × test rows."""
+    traded: NDArray[np.bool_]
+    """Variants × test rows."""
+    gross_returns: NDArray[np.float64]
+    """One for each True of `traded`, in its order."""
+    bin_totals: NDArray[np.float64]
+    """Results × (rows, summed probability, BUY labels) × bins."""
+    chunk_gaps: NDArray[np.float64]
+    """Results × chunks × bins: summed probability less BUY labels."""
+    chunk_log_loss: NDArray[np.float64]
+    """Results × chunks, summed."""
+
+    @cached_property
+    def variants(self) -> list[str]:
+        return [row["variant"] for row in self.rows if row["calibration"] == self.calibration]
+
+    @property
+    def reliability(self) -> dict[str, tuple[list[float], list[float]]]:
+        """Each variant's (mean predicted, observed) BUY rates under the configured calibration."""
+        return {
+            variant: reliability_curve(self.bin_totals[self.positions[variant, self.calibration]])
+            for variant in self.variants
+        }
+
+    @cached_property
+    def positions(self) -> dict[tuple[str, str], int]:
+        """Where each variant and calibration is in `rows`."""
+        return {(row["variant"], row["calibration"]): index for index, row in enumerate(self.rows)}
+
+    def trades(self, variant: str) -> tuple[NDArray, NDArray]:
+        """The test rows on which the variant opened a trade, and those trades' gross returns."""
+        index = self.variants.index(variant)
+        rows, start = np.flatnonzero(self.traded[index]), np.count_nonzero(self.traded[:index])
+        return rows, self.gross_returns[start : start + len(rows)]
+
+    def to_bytes(self) -> bytes:
+        """An `.npz` archive whose `header` entry is JSON."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays: dict[str, Any] = {
+            key: value for key, value in values.items() if isinstance(value, np.ndarray)
+        }
+        header = {"format": FORMAT_VERSION} | {key: values[key] for key in values if key not in arrays}
+        archive = io.BytesIO()
+        np.savez(archive, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+        return archive.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        try:
+            with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+                arrays = dict(archive)
+            header = json.loads(arrays.pop("header").tobytes())
+            if (version := header.pop("format")) != FORMAT_VERSION:
+                raise StaleError(
+                    f"stored scores are in format {version} and this release reads {FORMAT_VERSION}; "
+                    "upgrade cvn-assets or run the study again"
+                )
+            return cls(**header, **arrays)
+        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+            raise StaleError(f"stored scores are damaged ({error}); run the study again") from None
+
+
+def chunk_of_rows(count: int) -> NDArray:
+    """The chunk that each of a cell's `count` rows falls in."""
+    return np.arange(count) * min(CHUNKS, count) // count

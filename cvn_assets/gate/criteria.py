@@ -1,0 +1,152 @@
+"""The conditions for LOCK, the grounds for ABANDON, and the verdict that follows from them."""
+
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+from cvn_assets.gate.results import Criterion, Interval, ModelScores, Verdict
+from cvn_assets.gate.statistics import ROUNDING
+from cvn_assets.settings.limits import GateLimits
+
+_RELATIONS = {"<": operator.lt, "≤": operator.le, ">": operator.gt, "≥": operator.ge}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What was measured of one variant against the baseline. Judging it needs nothing else."""
+
+    model: ModelScores
+    baseline: ModelScores
+    missing_cells: int
+    untestable: str | None
+    """Why there is no interval."""
+    untimed: bool = False
+    """The rows have no timestamps, so the interval rests on a guess about their order."""
+    mild_focus: ModelScores | None = None
+    ci95: Interval | None = None
+    p_bh: float | None = None
+    cohens_d: float | None = None
+
+    def gain(self, score: str, over: ModelScores | None = None) -> float | None:
+        own, other = getattr(self.model, score), getattr(over or self.baseline, score)
+        return None if own is None or other is None else own - other
+
+    def why_no(self, score: str) -> str:
+        """Why the variant or the baseline lacks a score."""
+        if score in self.model.undefined or score not in self.baseline.undefined:
+            return self.model.undefined.get(score, "")
+        return f"for the baseline, {self.baseline.undefined[score]}"
+
+
+def lock_criteria(evidence: Evidence, limits: GateLimits) -> list[Criterion]:
+    model, lift = evidence.model, evidence.gain("f1_buy")
+    lower, _, p_bh, no_test = _test_results(evidence)
+    edge = None if model.f1_buy is None or model.always_buy_f1 is None else model.f1_buy - model.always_buy_f1
+    earned, ece = evidence.gain("expectancy_net"), evidence.gain("ece_hold")
+    no_f1, no_trades = evidence.why_no("f1_buy"), evidence.why_no("expectancy_net")
+    return [
+        _judge("lift", "Δ F1", lift, "≥", limits.min_delta_f1, no_f1),
+        _judge("interval", "Lower end of the 95% interval of Δ F1", lower, ">", 0, no_test),
+        _judge("significance", "Benjamini-Hochberg p", p_bh, "<", limits.max_p_value, no_test),
+        _effect_size(evidence, limits),
+        _judge("expectancy", "Δ net expectancy", earned, "≥", 0, no_trades),
+        _sortino(evidence),
+        _judge("calibration", "Δ ECE", ece, "≤", limits.max_ece_rise, no_f1),
+        _judge("beats_always_buy", "F1 less always-BUY F1", edge, ">", 0, no_f1),
+        _judge("complete", "Number of missing or blocked cells", evidence.missing_cells, "≤", 0),
+    ]
+
+
+def abandon_grounds(evidence: Evidence, limits: GateLimits) -> list[Criterion]:
+    _, upper, _, no_test = _test_results(evidence)
+    earned, ece = evidence.gain("expectancy_net"), evidence.gain("ece_hold")
+    no_f1, no_trades = evidence.why_no("f1_buy"), evidence.why_no("expectancy_net")
+    return [
+        _judge("no_lift", "Δ F1", evidence.gain("f1_buy"), "<", limits.min_delta_f1, no_f1),
+        _judge("clearly_worse", "Upper end of the 95% interval of Δ F1", upper, "<", 0, no_test),
+        _judge(
+            "expectancy_drop", "Δ net expectancy", earned, "≤", -limits.abandon_expectancy_drop, no_trades
+        ),
+        _judge("miscalibrated", "Δ ECE", ece, ">", limits.abandon_ece_rise, no_f1),
+        _over_focused(evidence),
+    ]
+
+
+def verdict(
+    evidence: Evidence, criteria: list[Criterion], grounds: list[Criterion]
+) -> tuple[Verdict, list[str]]:
+    """The verdict, and the reasons for it."""
+    if evidence.missing_cells or evidence.untestable:
+        count = evidence.missing_cells
+        missing = f"{count} {'cell is' if count == 1 else 'cells are'} missing or blocked" if count else None
+        return "INCONCLUSIVE", [reason for reason in (missing, evidence.untestable) if reason]
+    if met := [ground for ground in grounds if ground.outcome == "MET"]:
+        return "ABANDON", [_explain(ground) for ground in met]
+    if unmet := [criterion for criterion in criteria if criterion.outcome != "MET"]:
+        return "KEEP_AVAILABLE", [_explain(criterion) for criterion in unmet]
+    return "LOCK", ["every criterion is met"]
+
+
+def _judge(
+    name: str, text: str, value: float | None, relation: Any, limit: float, why: str = ""
+) -> Criterion:
+    rule = {"name": name, "description": text, "relation": relation, "limit": limit}
+    if value is None:
+        return Criterion(**rule, value=None, outcome="NOT_CHECKED", note=why)
+    # A value that is on its limit but for rounding counts as on it.
+    holds = _RELATIONS[relation](limit if abs(value - limit) < ROUNDING else value, limit)
+    return Criterion(**rule, value=value, outcome="MET" if holds else "NOT_MET")
+
+
+def _settled(criterion: Criterion, outcome: str, note: str) -> Criterion:
+    """Give an outcome to a criterion that has no finite value."""
+    return criterion.model_copy(update={"outcome": outcome, "note": note})
+
+
+def _test_results(evidence: Evidence) -> tuple[float | None, float | None, float | None, str]:
+    if evidence.ci95 is None or evidence.untimed:
+        return None, None, None, evidence.untestable or "there is no timestamp column"
+    return *evidence.ci95, evidence.p_bh, ""
+
+
+def _effect_size(evidence: Evidence, limits: GateLimits) -> Criterion:
+    why = evidence.untestable or ""
+    criterion = _judge("effect_size", "Cohen's d", evidence.cohens_d, "≥", limits.min_cohens_d, why)
+    if evidence.cohens_d is not None or evidence.untestable:
+        return criterion
+    gains = (evidence.gain("f1_buy") or 0) > ROUNDING
+    return _settled(criterion, "MET" if gains else "NOT_MET", "Δ F1 is the same in every cell")
+
+
+def _sortino(evidence: Evidence) -> Criterion:
+    criterion = _judge("sortino", "Δ Sortino", evidence.gain("sortino"), "≥", 0, evidence.why_no("sortino"))
+    if criterion.value is not None or evidence.gain("expectancy_net") is None:
+        return criterion
+    # Both trade, so whichever lacks a ratio never lost, and no ratio is higher than that.
+    return _settled(criterion, "MET" if evidence.model.sortino is None else "NOT_MET", criterion.note)
+
+
+def _over_focused(evidence: Evidence) -> Criterion:
+    applies = evidence.model.variant == "aggressive_focus"
+    gain = evidence.gain("f1_buy", evidence.mild_focus) if applies and evidence.mild_focus else None
+    why = evidence.why_no("f1_buy") or "mild_focus is not in the study"
+    ground = _judge("over_focused", "F1 less mild_focus's F1", gain, "<", 0, why)
+    return ground if applies else _settled(ground, "NOT_APPLICABLE", "only for aggressive_focus")
+
+
+def _explain(criterion: Criterion) -> str:
+    if criterion.value is None:
+        state = "was not checked" if criterion.outcome == "NOT_CHECKED" else "falls short"
+        return f"{criterion.description} {state}: {criterion.note}"
+    wording = {
+        "<": ("below", "not below"),
+        "≤": ("at or below", "above"),
+        ">": ("above", "not above"),
+        "≥": ("at or above", "below"),
+    }[criterion.relation][criterion.outcome != "MET"]
+    return f"{criterion.description} is {spell(criterion.value)}, {wording} {criterion.limit:g}"
+
+
+def spell(value: float) -> str:
+    """Four decimals, or two digits where those would show a small value as zero."""
+    return f"{value:.2g}" if abs(value) < 0.0001 else f"{value:.4f}"

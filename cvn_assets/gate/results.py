@@ -1,0 +1,154 @@
+"""What the gate returns. Every value is plain JSON data, so `model_dump_json` round-trips."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from cvn_assets.gate.cell import MissingCell
+
+Verdict = Literal["LOCK", "KEEP_AVAILABLE", "ABANDON", "INCONCLUSIVE"]
+"""From best to worst."""
+Duel = Literal["temperature_scaling", "isotonic", "no clear winner"]
+Interval = tuple[float, float]
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Criterion(_Frozen):
+    """A condition for LOCK, or a ground for ABANDON: `value`, `relation`, `limit` read as a comparison."""
+
+    name: str
+    description: str
+    value: float | None
+    relation: Literal["<", "≤", ">", "≥"]
+    limit: float
+    outcome: Literal["MET", "NOT_MET", "NOT_CHECKED", "NOT_APPLICABLE"]
+    note: str = ""
+    """Why it was not checked, or why it has no value."""
+
+
+class ModelScores(_Frozen):
+    """One model over the whole study. Classification scores are means over cells; trades are pooled."""
+
+    variant: str
+    f1_buy: float | None = None
+    always_buy_f1: float | None = None
+    auc: float | None = None
+    buy_rate: float | None = None
+    ece_hold: float | None = None
+    log_loss: float | None = None
+    brier: float | None = None
+    n_trades: int | None = None
+    expectancy_net: float | None = None
+    expectancy_ci95: Interval | None = None
+    sortino: float | None = None
+    trade_precision: float | None = None
+    """The share of trades that were opened on a BUY row."""
+    break_even_precision: float | None = None
+    break_even_cost_bps: float | None = None
+    """Per side. Negative when the trades lose even for free."""
+    undefined: dict[str, str] = Field(default_factory=dict)
+    """The reason for each None."""
+
+
+class VariantOutcome(ModelScores):
+    """A model's scores, and how it fares against the baseline."""
+
+    verdict: Verdict
+    delta_f1: float | None = None
+    ci95: Interval | None = None
+    p_value: float | None = None
+    p_bh: float | None = None
+    cohens_d: float | None = None
+    smallest_detectable_lift: float | None = None
+    delta_ece: float | None = None
+    delta_ece_ci95: Interval | None = None
+    reasons: list[str]
+    criteria: list[Criterion]
+    abandon_grounds: list[Criterion]
+
+
+class CellLift(_Frozen):
+    crypto: str
+    fold: int | str
+    delta_f1: dict[str, float]
+
+
+class Difference(_Frozen):
+    """A paired difference, averaged over cells. It has no interval when the study is too small to test."""
+
+    value: float
+    ci95: Interval | None
+
+    @property
+    def clearly_negative(self) -> bool:
+        return self.ci95 is not None and self.ci95[1] < 0
+
+    @property
+    def clearly_positive(self) -> bool:
+        return self.ci95 is not None and self.ci95[0] > 0
+
+
+class MethodScores(_Frozen):
+    method: str
+    ece_hold: float
+    log_loss: float
+    brier: float
+    ece_vs_configured: Difference
+    log_loss_vs_configured: Difference
+    predicted: list[float]
+    observed: list[float]
+    """With `predicted`, the reliability curve: BUY rates by bin, pooled over cells."""
+
+
+class VariantCalibration(_Frozen):
+    variant: str
+    methods: list[MethodScores]
+    temperature_minus_isotonic: Difference | None
+    """In ECE. None unless both methods were scored."""
+    temperature_vs_isotonic: Duel | None
+
+
+class CalibrationComparison(_Frozen):
+    configured: str
+    recommended: str
+    clear_winner: bool
+    summary: str
+    variants: list[VariantCalibration]
+
+
+class Equity(_Frozen):
+    """Summed net returns per crypto, at a fixed stake per trade, sampled along the test period."""
+
+    dates: list[str] | None
+    steps: list[int]
+    curves: dict[str, list[float]]
+
+
+class Outcome(_Frozen):
+    decision: Verdict
+    winner: str | None
+    """The variant to adopt. None unless the decision is LOCK."""
+    summary: str
+    money: str
+    baseline: ModelScores
+    variants: list[VariantOutcome]
+    cells: list[CellLift]
+    """The cells that were compared."""
+    missing: list[MissingCell]
+    time_blocks: int
+    cost_bps: float
+    calibration: CalibrationComparison | None
+    """None when no cell was compared."""
+    equity: Equity | None
+    """None when trades could not be played."""
+    notes: list[str]
+
+    @property
+    def models(self) -> list[ModelScores]:
+        return [self.baseline, *self.variants]
+
+    def variant(self, name: str) -> VariantOutcome:
+        return {outcome.variant: outcome for outcome in self.variants}[name]

@@ -1,0 +1,246 @@
+"""Scoring one crypto × fold's models on its test rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cvn_assets.data.fold import Split
+from cvn_assets.errors import InputError
+from cvn_assets.gate.cell import CellScores, Clock, chunk_of_rows
+from cvn_assets.gate.validation import as_flags, check_probability, check_times, refuse
+from cvn_assets.metrics import probability as probabilities
+from cvn_assets.metrics.ranking import roc_auc
+from cvn_assets.metrics.thresholds import f1_buy
+from cvn_assets.metrics.trades import expectancy, next_free_row, sortino, traded_rows
+from cvn_assets.settings.limits import Trading
+
+__all__ = ["RESULT_COLUMNS", "Candidate", "CellScores", "Exits", "Forecast", "score_cell", "score_forecasts"]
+
+RESULT_COLUMNS: dict[str, type] = {
+    "crypto": str,
+    "fold": int,
+    "variant": str,
+    "calibration": str,
+    "best_iteration": int,
+    "auc": float,
+    "log_loss": float,
+    "brier": float,
+    "ece_hold": float,
+    "theta": float,
+    "f1_buy": float,
+    "precision": float,
+    "recall": float,
+    "buy_rate": float,
+    "label_rate": float,
+    "always_buy_f1": float,
+    "n_rows": int,
+    "n_trades": int,
+    "expectancy_net": float,
+    "sortino": float,
+    "undefined": str,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """One model under one calibration. The arrays cover the test rows; θ was chosen on val."""
+
+    variant: str
+    calibration: str
+    best_iteration: int
+    margins: NDArray
+    probability: NDArray
+    theta: float
+
+
+@dataclass(frozen=True, eq=False)
+class Exits:
+    """When and how a trade opened on each row would end. Rows are in time order."""
+
+    timestamp: NDArray | None
+    label_end: NDArray | None
+    trade_return: NDArray | None
+
+    @property
+    def absent(self) -> list[str]:
+        return [name for name in ("timestamp", "label_end", "trade_return") if getattr(self, name) is None]
+
+    @cached_property
+    def free_from(self) -> NDArray | None:
+        if self.timestamp is None or self.label_end is None:
+            return None
+        return next_free_row(self.timestamp, self.label_end)
+
+    @property
+    def reach(self) -> int:
+        """Rows that a long label spans. Early exits hide the horizon, and a stray outlier must not set it."""
+        if self.free_from is None:
+            return 0
+        spans = np.sort(self.free_from - np.arange(len(self.free_from)))
+        return int(spans[len(spans) * 99 // 100])
+
+    def play(self, signal: NDArray) -> tuple[NDArray, NDArray]:
+        """The rows that open a trade, and their gross returns."""
+        if self.free_from is None or self.trade_return is None:
+            return np.empty(0, np.intp), np.empty(0)
+        rows = traded_rows(signal, self.free_from)
+        return rows, self.trade_return[rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """What any model says about a cell's test rows, in time order."""
+
+    variant: str
+    calibration: str
+    auc: float | None
+    probability: NDArray[np.float64]
+    signal: NDArray[np.bool_]
+    exits: Exits
+    best_iteration: int | None = None
+    theta: float | None = None
+
+
+def score_cell(
+    crypto: str,
+    fold: int,
+    test: Split,
+    candidates: Sequence[Candidate],
+    *,
+    calibration: str,
+    trading: Trading,
+) -> CellScores:
+    """Score every candidate. `calibration` is the method under which the gate will compare the variants."""
+    where = f"{crypto} fold {fold}"
+    if not len(test):
+        raise InputError(f"{where}: there are no test rows to score")
+    check_times(test.timestamp, test.label_end, where)
+    if test.trade_return is not None:
+        refuse(~np.isfinite(test.trade_return), test.trade_return, where, "trade_return", "a finite number")
+    order = np.arange(len(test)) if test.timestamp is None else np.argsort(test.timestamp, kind="stable")
+    is_buy = as_flags(test.label, where, "label")[order]
+    columns = (test.timestamp, test.label_end, test.trade_return)
+    exits = Exits(*(None if values is None else values[order] for values in columns))
+
+    margins = {candidate.variant: candidate.margins for candidate in candidates}
+    aucs = {variant: roc_auc(is_buy, values[order]) for variant, values in margins.items()}
+    forecasts = []
+    for candidate in candidates:
+        probability = candidate.probability[order].astype(np.float64)
+        check_probability(probability, f"{where}, {candidate.variant} under {candidate.calibration}")
+        forecasts.append(
+            Forecast(
+                candidate.variant,
+                candidate.calibration,
+                aucs[candidate.variant],
+                probability,
+                probability >= candidate.theta,
+                exits,
+                int(candidate.best_iteration),
+                float(candidate.theta),
+            )
+        )
+    return score_forecasts(crypto, fold, is_buy, forecasts, calibration=calibration, trading=trading)
+
+
+def score_forecasts(
+    crypto: str,
+    fold: int | str,
+    is_buy: NDArray[np.bool_],
+    forecasts: Sequence[Forecast],
+    *,
+    calibration: str,
+    trading: Trading,
+) -> CellScores:
+    """Score forecasts whose rows are already checked and in time order."""
+    gated = [forecast for forecast in forecasts if forecast.calibration == calibration]
+    if not gated:
+        raise InputError(f"{crypto} fold {fold}: no model is calibrated by '{calibration}'")
+    label, chunk = is_buy.astype(np.float64), chunk_of_rows(len(is_buy))
+    chunks, bin_count = chunk[-1] + 1, probabilities.BINS
+    rows, totals, gaps, losses, traded, gross_returns = [], [], [], [], [], []
+    for forecast in forecasts:
+        bins = probabilities.equal_mass_bins(forecast.probability)
+        totals.append(probabilities.bin_totals(label, forecast.probability, bins))
+        gap = np.bincount(chunk * bin_count + bins, forecast.probability - label, chunks * bin_count)
+        gaps.append(gap.reshape(chunks, bin_count))
+        losses.append(np.bincount(chunk, probabilities.log_losses(is_buy, forecast.probability)))
+        opened, gross = forecast.exits.play(forecast.signal)
+        if forecast.calibration == calibration:
+            traded.append(np.bincount(opened, minlength=len(label)) > 0)
+            gross_returns.append(gross)
+        row = {
+            "crypto": crypto,
+            "fold": fold,
+            "variant": forecast.variant,
+            "calibration": forecast.calibration,
+            "best_iteration": forecast.best_iteration,
+            "auc": forecast.auc,
+            "log_loss": float(losses[-1].sum() / len(label)),
+            "brier": probabilities.brier(label, forecast.probability),
+            "ece_hold": float(probabilities.ece_from_gaps(gaps[-1].sum(axis=0), len(label))),
+            "theta": forecast.theta,
+            **_signal_scores(is_buy, forecast.signal),
+            "n_trades": None if forecast.exits.absent else len(opened),
+            "expectancy_net": expectancy(gross - trading.round_trip_cost),
+            "sortino": sortino(gross - trading.round_trip_cost),
+        }
+        rows.append(row | {"undefined": _why_undefined(row, forecast.exits.absent)})
+
+    clock, time = _clock(gated[0].exits.timestamp, len(label))
+    return CellScores(
+        crypto=crypto,
+        fold=fold,
+        calibration=calibration,
+        rows=rows,
+        clock=clock,
+        label_reach=max(forecast.exits.reach for forecast in gated),
+        absent_for_trades=gated[0].exits.absent,
+        time=time,
+        is_buy=is_buy,
+        signal=np.array([forecast.signal for forecast in gated]),
+        traded=np.array(traded),
+        gross_returns=np.concatenate(gross_returns),
+        bin_totals=np.array(totals),
+        chunk_gaps=np.array(gaps),
+        chunk_log_loss=np.array(losses),
+    )
+
+
+def _signal_scores(is_buy: NDArray, signal: NDArray) -> dict[str, float | None]:
+    hits, signals, buys = (int(np.count_nonzero(flags)) for flags in (is_buy & signal, signal, is_buy))
+    return {
+        "f1_buy": f1_buy(is_buy, signal),
+        "precision": hits / signals if signals else None,
+        "recall": hits / buys if buys else None,
+        "buy_rate": signals / len(signal),
+        "label_rate": buys / len(signal),
+        "always_buy_f1": f1_buy(is_buy, np.ones_like(signal)),
+        "n_rows": len(signal),
+    }
+
+
+def _why_undefined(row: dict[str, Any], absent: list[str]) -> str:
+    no_trades = f"no {' or '.join(absent)} column" if absent else "no trade"
+    reasons = {
+        "auc": "the test rows hold one class only",
+        "f1_buy": "no BUY label and no signal",
+        "precision": "no signal",
+        "recall": "no BUY label",
+        "n_trades": no_trades,
+        "expectancy_net": no_trades,
+        "sortino": "no losing trade" if row["n_trades"] else no_trades,
+    }
+    return "; ".join(f"{column}: {reason}" for column, reason in reasons.items() if row[column] is None)
+
+
+def _clock(timestamp: NDArray | None, count: int) -> tuple[Clock, NDArray]:
+    if timestamp is None:
+        return "absent", np.arange(count)
+    if timestamp.dtype.kind == "M":
+        return "time", timestamp.astype("datetime64[ns]").view(np.int64)
+    return "number", timestamp.copy()

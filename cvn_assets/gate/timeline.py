@@ -1,0 +1,99 @@
+"""One time axis for all cells, cut into blocks that every crypto shares."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cvn_assets.gate.cell import CellScores
+
+# Labels that straddle a block's edge hide about 1 / (3 × this) of the variance.
+LABELS_PER_BLOCK = 6
+MIN_BLOCKS_PER_CELL = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """A step is a position among all the cells' distinct timestamps, so units and gaps do not matter."""
+
+    steps: list[NDArray]
+    """For each cell, the step of each of its rows."""
+    length: int
+    blocks: int
+    fold_of_cell: NDArray
+    dates: NDArray | None
+    """The time of each step, where the cells have real times."""
+    notes: list[str]
+
+    def block_of_rows(self, cell: int) -> NDArray:
+        return self.steps[cell].astype(np.intp) * self.blocks // self.length
+
+    def block_sums(self, cell: int, rows: NDArray | slice, values: NDArray | None = None) -> NDArray:
+        """The sum of `values` (or the count) over some of a cell's rows, in each block."""
+        return np.bincount(self.block_of_rows(cell)[rows], values, self.blocks)
+
+    @cached_property
+    def shares(self) -> NDArray:
+        """Cells × blocks: the share of the cell's rows that lie in the block."""
+        return np.array([self.block_sums(i, slice(None)) / len(rows) for i, rows in enumerate(self.steps)])
+
+
+def lay_out(cells: Sequence[CellScores]) -> Timeline:
+    folds = list(dict.fromkeys(cell.fold for cell in cells))
+    fold_of_cell = np.array([folds.index(cell.fold) for cell in cells])
+    times, notes = [cell.time for cell in cells], []
+    if reason := _why_times_cannot_be_matched(cells):
+        notes.append(f"{reason}, so each fold is taken as one period for all cryptos, with rows in order.")
+        longest = max(map(len, times))
+        times = [
+            fold * longest + np.arange(len(time)) * longest // len(time)
+            for fold, time in zip(fold_of_cell, times, strict=True)
+        ]
+    elif _windows_overlap(cells):
+        notes.append(
+            "Some folds of one crypto cover the same timestamps. The test counts such a period once; "
+            "trade counts and equity count it once for each fold."
+        )
+    # Cryptos mostly share their windows, so most cells add no new timestamps.
+    windows = {time.tobytes(): time for time in times}
+    stamps = np.unique(np.concatenate(list(windows.values())))
+    steps_of = {key: stamps.searchsorted(time).astype(np.int32) for key, time in windows.items()}
+    steps = [steps_of[time.tobytes()] for time in times]
+
+    spans = np.array([rows[-1] - rows[0] + 1 for rows in steps])
+    reach = max(cell.label_reach * span / len(cell.time) for cell, span in zip(cells, spans, strict=True))
+    # Blocks grow with the study, to hold slow swings in the signals as well as overlapping labels.
+    block_length = min(2 * np.sqrt(len(stamps)), float(np.median(spans)) / MIN_BLOCKS_PER_CELL)
+    blocks = max(1, int(len(stamps) / max(block_length, LABELS_PER_BLOCK * max(reach, 1))))
+    has_dates = not reason and cells[0].clock == "time"
+    dates = stamps.view("datetime64[ns]") if has_dates else None
+    return Timeline(steps, len(stamps), blocks, fold_of_cell, dates, notes)
+
+
+def _why_times_cannot_be_matched(cells: Sequence[CellScores]) -> str | None:
+    clocks = {cell.clock for cell in cells}
+    if "absent" in clocks:
+        return "There is no timestamp column"
+    if len(clocks) > 1:
+        return "Some cells have times and others row numbers"
+    if clocks == {"number"}:
+        for windows in _windows_by(cells, "fold"):
+            if len(windows) > 1 and all(end < start for (_, end), (start, _) in pairwise(windows)):
+                return "The cryptos of a fold have no row numbers in common"
+    return None
+
+
+def _windows_overlap(cells: Sequence[CellScores]) -> bool:
+    by_crypto = _windows_by(cells, "crypto")
+    return any(start <= end for windows in by_crypto for (_, end), (start, _) in pairwise(windows))
+
+
+def _windows_by(cells: Sequence[CellScores], key: str) -> list[list[tuple[float, float]]]:
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[getattr(cell, key)].append((cell.time[0], cell.time[-1]))
+    return [sorted(windows) for windows in groups.values()]
