@@ -1,0 +1,198 @@
+"""Seven maps from a model's margin to the probability of BUY. Each is plain data, so it saves as JSON."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+from scipy.optimize import isotonic_regression, minimize
+from scipy.special import expit, log_expit
+
+from cvn_assets.errors import InputError
+from cvn_assets.models.focal import true_probability
+from cvn_assets.models.logistic import fit_logistic, log_loss_and_slopes
+from cvn_assets.settings.training import CalibrationMethod, Loss
+
+# No finite sample justifies certainty, and one wrong certainty makes log loss infinite.
+LEAST_PROBABILITY = 1e-6
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a calibrator may learn from: the val rows, and how the model was trained."""
+
+    margins: NDArray[np.float64]
+    labels: NDArray[np.float64]
+    weights: NDArray[np.float64]
+    loss: Loss
+    buy_tilt: float = 1.0
+    """How many times more the training weights favoured BUY than `weights` do."""
+
+
+class _Calibrator(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    def __call__(self, margins: NDArray) -> NDArray[np.float64]:
+        return self._map(np.asarray(margins, np.float64)).clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+
+    @classmethod
+    def fit(cls, val: Evidence) -> Self:
+        raise NotImplementedError
+
+    def _map(self, margins: NDArray) -> NDArray:
+        raise NotImplementedError
+
+
+class Uncalibrated(_Calibrator):
+    method: Literal["none"] = "none"
+
+    @classmethod
+    def fit(cls, val: Evidence) -> Self:
+        return cls()
+
+    def _map(self, margins: NDArray) -> NDArray:
+        return expit(margins)
+
+
+class Isotonic(_Calibrator):
+    """The best rising step function, joined by straight lines and flat beyond val's range."""
+
+    method: Literal["isotonic"] = "isotonic"
+    margins: tuple[float, ...]
+    rates: tuple[float, ...]
+
+    @classmethod
+    def fit(cls, val: Evidence) -> Self:
+        margins, tie = np.unique(val.margins, return_inverse=True)
+        weights = np.bincount(tie, val.weights)
+        steps = isotonic_regression(np.bincount(tie, val.weights * val.labels) / weights, weights=weights)
+        corners = np.union1d(steps.blocks[:-1], steps.blocks[1:] - 1)
+        return cls(margins=margins[corners].tolist(), rates=steps.x[corners].tolist())
+
+    def _map(self, margins: NDArray) -> NDArray:
+        return np.interp(margins, self.margins, self.rates)
+
+
+class Platt(_Calibrator):
+    method: Literal["platt"] = "platt"
+    slope: float
+    intercept: float
+
+    @classmethod
+    def fit(cls, val: Evidence) -> Self:
+        (slope,), intercept = fit_logistic(val.margins[None], _platt_targets(val), val.weights)
+        return cls(slope=slope, intercept=intercept)
+
+    def _map(self, margins: NDArray) -> NDArray:
+        return expit(self.slope * margins + self.intercept)
+
+
+class Temperature(_Calibrator):
+    """Divides the margin. With no intercept, it cannot undo the shift that α causes."""
+
+    method: Literal["temperature_scaling"] = "temperature_scaling"
+    temperature: float
+
+    @classmethod
+    def fit(cls, val: Evidence) -> Self:
+        # Log loss is convex in 1 / temperature.
+        best = minimize(
+            log_loss_and_slopes,
+            x0=[1.0],
+            args=(val.margins[None], val.labels, val.weights / val.weights.sum()),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=[(np.exp(-10), np.exp(10))],
+            options={"gtol": 1e-9, "ftol": 1e-14},
+        )
+        return cls(temperature=1 / best.x[0])
+
+    def _map(self, margins: NDArray) -> NDArray:
+        return expit(margins / self.temperature)
+
+
+class Beta(_Calibrator):
+    """sigmoid(a log p − b log(1 − p) + c), with a and b at least 0 so that it never falls."""
+
+    method: Literal["beta"] = "beta"
+    a: float
+    b: float
+    c: float
+
+    @classmethod
+    def fit(cls, val: Evidence) -> Self:
+        terms = np.array([log_expit(val.margins), -log_expit(-val.margins)])
+        free = np.ones(2, bool)
+        while True:
+            slopes = np.zeros(2)
+            slopes[free], intercept = fit_logistic(terms[free], val.labels, val.weights)
+            if slopes.min() >= 0:
+                return cls(a=slopes[0], b=slopes[1], c=intercept)
+            free[slopes.argmin()] = False
+
+    def _map(self, margins: NDArray) -> NDArray:
+        return expit(self.a * log_expit(margins) - self.b * log_expit(-margins) + self.c)
+
+
+class Hybrid(_Calibrator):
+    method: Literal["hybrid"] = "hybrid"
+    isotonic: Isotonic
+    platt: Platt
+
+    @classmethod
+    def fit(cls, val: Evidence) -> Self:
+        return cls(isotonic=Isotonic.fit(val), platt=Platt.fit(val))
+
+    def _map(self, margins: NDArray) -> NDArray:
+        return (self.isotonic(margins) + self.platt(margins)) / 2
+
+
+class FocalInverse(_Calibrator):
+    """Undoes γ and α, then label smoothing, then class weights. It fits nothing, so it adds no noise."""
+
+    method: Literal["focal_inverse"] = "focal_inverse"
+    loss: Loss
+    buy_tilt: float
+
+    @classmethod
+    def fit(cls, val: Evidence) -> Self:
+        return cls(loss=val.loss, buy_tilt=val.buy_tilt)
+
+    def _map(self, margins: NDArray) -> NDArray:
+        smoothed = true_probability(margins, self.loss)
+        tilted = ((smoothed - self.loss.eps_hold) / (1 - self.loss.eps_buy - self.loss.eps_hold)).clip(0, 1)
+        return tilted / (tilted + self.buy_tilt * (1 - tilted))
+
+
+Calibrator = Annotated[
+    Uncalibrated | Isotonic | Platt | Temperature | Beta | Hybrid | FocalInverse,
+    Field(discriminator="method"),
+]
+
+_CALIBRATORS: dict[str, type[Calibrator]] = {
+    "none": Uncalibrated,
+    "isotonic": Isotonic,
+    "platt": Platt,
+    "temperature_scaling": Temperature,
+    "beta": Beta,
+    "hybrid": Hybrid,
+    "focal_inverse": FocalInverse,
+}
+
+
+def fit_calibrator(method: CalibrationMethod, val: Evidence) -> Calibrator:
+    if not ((val.labels == 0) | (val.labels == 1)).all():
+        raise InputError(
+            "calibrators need labels of 0 and 1; smooth labels with eps_buy and eps_hold instead"
+        )
+    if val.labels.min() == val.labels.max():
+        raise InputError("calibrators need both BUY and NOT_BUY rows; use a longer val window")
+    return _CALIBRATORS[method].fit(val)
+
+
+def _platt_targets(val: Evidence) -> NDArray:
+    """Labels moved in by one row's worth, which keeps the slope finite when val is separable."""
+    buys = val.weights[val.labels == 1].sum()
+    others = val.weights.sum() - buys
+    return np.where(val.labels == 1, (buys + 1) / (buys + 2), 1 / (others + 2))

@@ -1,0 +1,38 @@
+"""Trained trees, as an XGBoost model that returns margins."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import xgboost
+
+_LARGEST = np.finfo(np.float32).max
+
+
+@dataclass(frozen=True)
+class Forest:
+    content: bytes
+    """XGBoost's own JSON, cut at the best round, with the starting margin as its base score."""
+
+    def margins(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
+        return self._booster.inplace_predict(finite(features), predict_type="margin", validate_features=False)
+
+    def __getstate__(self) -> dict[str, bytes]:
+        return {"content": self.content}
+
+    @cached_property
+    def _booster(self) -> "xgboost.Booster":
+        # Reading a fit's stored margins should not cost this import.
+        import xgboost
+
+        return xgboost.Booster({"nthread": 1}, model_file=bytearray(self.content))
+
+
+def finite(features: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A row-major copy in which ±inf, which XGBoost refuses, is an extreme value. NaN stays missing."""
+    copy = np.array(features, np.float32, order="C")
+    return copy.clip(-_LARGEST / 4, _LARGEST / 4, out=copy)

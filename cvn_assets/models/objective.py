@@ -1,0 +1,82 @@
+"""The loss as training sees it: smoothed labels, row weights, a starting margin and a common scale."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import brentq
+
+from cvn_assets.data.fold import Split
+from cvn_assets.errors import ConstantModelError
+from cvn_assets.models import focal
+from cvn_assets.settings.training import Loss
+
+# Sums of multiples of this are exact in float64, so the order in which threads add them cannot matter.
+_GRID = 2.0**-26
+
+
+class Objective:
+    """Derivatives on the train rows, and the stopping metric on the val rows."""
+
+    def __init__(self, train: Split, val: Split, loss: Loss) -> None:
+        if loss.alpha in (0, 1):
+            raise ConstantModelError(
+                f"alpha {loss.alpha:g} gives one class no weight, so the best model is a constant;"
+                " use a value between 0 and 1"
+            )
+        self._loss = loss
+        self._targets, self._val_targets = _smoothed(train.label, loss), _smoothed(val.label, loss)
+        weights = _weights(train)
+        rate = float(np.average(self._targets, weights=weights))
+        self.base_margin = _best_constant(rate, loss)
+
+        # Focusing shrinks the Hessian, and with it the meaning of min_child_weight and reg_lambda.
+        # Matching log loss at the start leaves the focus as the only difference between variants.
+        _, hessian = focal.derivatives(self._targets, np.full(len(train), self.base_margin), loss)
+        self.scale = rate * (1 - rate) / float(np.average(hessian, weights=weights))
+        self._weights_in_grid_steps = (weights * self.scale / _GRID).astype(np.float32)
+
+        # Val must weigh the classes as train does, or every step toward train's optimum looks like harm.
+        tilt = buy_weight_ratio(train) / buy_weight_ratio(val)
+        val_weights = _weights(val) * np.where(val.label == 1, tilt, 1)
+        self._val_shares = val_weights / val_weights.sum()
+
+    def derivatives(self, margins: NDArray[np.float32]) -> tuple[NDArray, NDArray]:
+        """What XGBoost is given for each train row: the gradient and Hessian, weighted and scaled."""
+        pair = focal.derivatives(self._targets, margins, self._loss)
+        for values in pair:
+            values *= self._weights_in_grid_steps
+            np.rint(values, out=values)
+            values *= _GRID
+        return pair
+
+    def val_loss(self, margins: NDArray[np.float32]) -> float:
+        """The weighted mean loss on val. Lower is better."""
+        return float((focal.row_losses(self._val_targets, margins, self._loss) * self._val_shares).sum())
+
+
+def buy_weight_ratio(split: Split) -> float:
+    """The mean weight of a BUY row over that of a NOT_BUY row."""
+    if split.weight is None:
+        return 1.0
+    return float(split.weight[split.label == 1].mean() / split.weight[split.label == 0].mean())
+
+
+def _weights(split: Split) -> NDArray[np.float64]:
+    """Rows that count weigh 1 on average, so the weights' unit does not change the regularisation."""
+    if split.weight is None:
+        return np.ones(len(split))
+    return split.weight / split.weight[split.weight > 0].mean()
+
+
+def _smoothed(labels: NDArray, loss: Loss) -> NDArray[np.float32]:
+    return np.where(labels == 1, 1 - loss.eps_buy, loss.eps_hold).astype(np.float32)
+
+
+def _best_constant(rate: float, loss: Loss) -> float:
+    """The margin with the lowest loss when a share `rate` of the targets is BUY."""
+
+    def excess(margin: float) -> float:
+        return float(focal.true_probability(np.array([margin]), loss)[0]) - rate
+
+    if not excess(-50) < 0 < excess(50):
+        raise ConstantModelError("one class has next to no weight; check alpha and the row weights")
+    return float(np.float32(brentq(excess, -50, 50)))
