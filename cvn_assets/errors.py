@@ -55,3 +55,7 @@ class LockRefusedError(CvnError):
 
 class FetchError(CvnError):
     """An exchange could not be reached, or refused the request."""
+
+
+class StorageError(CvnError):
+    """The database or the message broker could not be reached, or refused a write."""

@@ -2,20 +2,57 @@
 
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
 from cvn_assets.errors import CvnError, InputError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+# Plain help, because Rich's would double the time that `cvn --help` takes.
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"cvn {version('cvn-assets')}")
+        raise typer.Exit
 
 
 @app.callback()
-def _root() -> None:
-    """Fold forensics, focal-loss models and an honest go / no-go."""
+def _root(
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit."),
+    ] = False,
+) -> None:
+    """Is this training fold broken, and does focal loss beat plain log loss after costs?
+
+    \b
+    Examples:
+      cvn run                      the whole study, on a synthetic market
+      cvn run --candles DIR        the whole study, on your candles
+      cvn ui                       the same study in Dagster's web UI
+      cvn diagnose fold.parquet    why does my model stop at round 1?
+    """
 
 
-for name in ("run", "ui", "diagnose", "candles", "fetch", "init", "train", "predict", "lock", "rollback"):
+for name in (
+    "run",
+    "ui",
+    "diagnose",
+    "candles",
+    "fetch",
+    "init",
+    "train",
+    "predict",
+    "lock",
+    "rollback",
+    "serve",
+):
     try:
         app.command(name)(getattr(import_module(f"cvn_assets.cli.{name}"), name))
     except ModuleNotFoundError:

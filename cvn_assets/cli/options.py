@@ -14,3 +14,19 @@ ConfigOption = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="A settings file; `cvn init` writes one.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
+CandlesOption = Annotated[
+    Path | None,
+    typer.Option("--candles", metavar="DIR", help="A folder of candle files. The home remembers it."),
+]
+FoldsOption = Annotated[
+    Path | None,
+    typer.Option("--folds", metavar="DIR", help="A folder of captured-fold-<CRYPTO>-<FOLD>.parquet files."),
+]
+WorkersOption = Annotated[
+    int | None,
+    typer.Option("--workers", min=1, metavar="N", help="Cells to work on at once. Default: one per core."),
+]
+HostOption = Annotated[
+    str, typer.Option("--host", help="The address to listen on. The UI has no login, so keep it private.")
+]
+PortOption = Annotated[int, typer.Option("--port", min=1, max=65535, metavar="N", help="The UI's port.")]

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -68,6 +69,16 @@ def distinct_feature_names(wanted: Iterable[str]) -> tuple[str, ...]:
         taken.add(name)
         names.append(name)
     return tuple(names)
+
+
+def fold_path(path: Path | str) -> Path:
+    """Where a user wants a fold written, made absolute and checked before any work is done."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"the first argument is the file to write, such as 'fold.parquet'; got {type(path).__name__}")
+    target = Path(path).expanduser().absolute()
+    if target.suffix.lower() != ".parquet" or target.is_dir():
+        raise InputError(f"a fold is saved as parquet, so give a file name such as fold.parquet; got {path}")
+    return target
 
 
 def write_fold(fold: Fold, path: Path | str) -> None:

@@ -9,14 +9,13 @@ import pandas as pd
 
 from cvn_assets.data.fold import RESERVED_COLUMNS
 from cvn_assets.data.fold_source import Column, Source
-from cvn_assets.data.fold_values import is_epoch, is_numeric, is_time, plain_word
+from cvn_assets.data.fold_values import holds_times, is_numeric, plain_word
 from cvn_assets.errors import InputError
 
 _OPTION_OF = {"label": "--label", "timestamp": "--time", "split": "--split"}
 _TIME_NAME = re.compile(r"(.*[_.])?(date|time|datetime|timestamp|ts|unix|epoch)(_(utc|s|ms|us|ns))?")
 _COUNTER_NAME = re.compile(r"t|level_0|((bar|row|candle|time)_?)?(index|idx|id|number|no)|bar|row|step")
 _ROW_TIME_NAME = re.compile(r"(open_?|bar_|candle_)?(date|time|datetime|timestamp|ts|unix)(_\w{1,3})?")
-_WRITTEN_DATE = r"\d{1,4}[-/. ]\w{1,9}[-/. ]+\d{2,4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4}|\d{8}T\d"
 
 
 def find_roles(source: Source, named: Mapping[str, str | None]) -> dict[str, Column]:
@@ -50,13 +49,13 @@ def find_time_column(source: Source, candidates: list[Column]) -> Column | None:
     for column in sorted(candidates, key=lambda column: not column.is_index):
         if column.is_index or _ROW_TIME_NAME.fullmatch(plain_word(column.name)):
             values = column.load()
-            if not values.hasnans and _holds_times(values, column.name):
+            if not values.hasnans and _tells_time(values, column):
                 return column
     return None
 
 
 def why_not_a_feature(column: Column, values: pd.Series) -> str | None:
-    if _holds_times(values, column.name):
+    if _tells_time(values, column):
         return "times"
     if column.is_index:
         return "the saved index"
@@ -67,19 +66,11 @@ def why_not_a_feature(column: Column, values: pd.Series) -> str | None:
     return None
 
 
-def _holds_times(values: pd.Series, name: str) -> bool:
-    if is_time(values):
-        return True
-    if is_numeric(values):
-        if _TIME_NAME.fullmatch(plain_word(name)):
-            return is_epoch(values.to_numpy(np.float64, na_value=np.nan))
-        # Under another name, only whole numbers that tick like a clock: a volume can be as large.
-        ticks = values.to_numpy() if values.dtype == np.int64 else None
-        return ticks is not None and is_epoch(ticks) and _mostly_one_step(ticks)
-    sample = values.dropna().head(20)
-    if sample.empty or not sample.map(str).str.strip().str.match(_WRITTEN_DATE).all():
-        return False
-    return not sample.map(str).str.fullmatch(r"[\d.,]{0,7}|\d{1,3}([. ]\d{3})+(,\d+)?").all()
+def _tells_time(values: pd.Series, column: Column) -> bool:
+    if not is_numeric(values) or column.is_index or _TIME_NAME.fullmatch(plain_word(column.name)):
+        return holds_times(values)
+    # Under another name, only whole numbers that tick like a clock: a volume can be as large.
+    return values.dtype == np.int64 and holds_times(values) and _mostly_one_step(values.to_numpy())
 
 
 def _counts_rows(values: pd.Series) -> bool:

@@ -16,6 +16,8 @@ _NOT_BUY_WORDS = {
 _MISSING_WORDS = {"", "nan", "na", "n/a", "<na>", "null", "none", "-", "?", "#n/a", "#div/0!", "#num!"}
 _TRUTH_VALUES = {"true": "1", "false": "0"}
 _DRESSED_NUMBER = r"[-+−(]?[$€£]?\s?\d[\d\s.,']*(e[-+]?\d+)?\s?[%$€£)]?"
+_WRITTEN_DATE = r"\d{1,4}[-/. ]\w{1,9}[-/. ]+\d{2,4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4}|\d{8}T\d"
+_GROUPED_NUMBER = r"\d{1,3}([. ]\d{3})+(,\d+)?"
 _MOST_NUMBERED_LEVELS = 20
 
 
@@ -28,8 +30,19 @@ def is_numeric(column: pd.Series) -> bool:
     return column.dtype.kind in "biuf"
 
 
-def is_time(column: pd.Series) -> bool:
+def _is_time(column: pd.Series) -> bool:
     return column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype)
+
+
+def holds_times(column: pd.Series) -> bool:
+    """Whether the cells are times, by type or by look. Numbers count when they are as large as epochs."""
+    if _is_time(column):
+        return True
+    if is_numeric(column):
+        return len(column) > 0 and _is_epoch(_floats(column))
+    sample = [str(cell).strip() for cell in column.dropna().head(20)]
+    dates = [re.match(_WRITTEN_DATE, text) and not re.fullmatch(_GROUPED_NUMBER, text) for text in sample]
+    return bool(dates) and all(dates)
 
 
 def distinct_texts(column: pd.Series, where: str) -> tuple[NDArray[np.intp], pd.Index]:
@@ -131,14 +144,14 @@ def read_times(column: pd.Series, where: str) -> NDArray[np.datetime64]:
     return times
 
 
-def is_epoch(values: NDArray) -> bool:
+def _is_epoch(values: NDArray) -> bool:
     """Whether these count seconds, or a thousandth part of them, from 1970 to a day from 2001 to 2100."""
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     return any(1e9 * unit <= low and high < 4.1e9 * unit for unit in (1, 1e3, 1e6, 1e9))
 
 
 def _read_index(column: pd.Series, where: str) -> NDArray:
-    if not is_numeric(column) and not is_time(column):
+    if not is_numeric(column) and not _is_time(column):
         codes, texts = distinct_texts(column, where)
         numbers, is_text = _numbers_in(texts)
         if not is_text.any():
@@ -148,7 +161,7 @@ def _read_index(column: pd.Series, where: str) -> NDArray:
     values = (
         column.to_numpy(np.int64) if column.dtype.kind in "iu" and not column.hasnans else _floats(column)
     )
-    return read_times(column, where) if is_epoch(values) else values
+    return read_times(column, where) if _is_epoch(values) else values
 
 
 def _floats(column: pd.Series) -> NDArray:

@@ -48,7 +48,7 @@ def plan_windows(histories: Mapping[str, History], plan: WalkForward, label: Lab
         (MIN_SPLIT_ROWS + label.horizon_bars + 1) / min(plan.train_share, plan.val_share, test_share)
     )
     if bars < needed:
-        cause = range_notes(histories, plan) or ["Add history, or lower walk_forward.folds."]
+        cause = list(range_notes(histories, plan).values()) or ["Add history, or lower walk_forward.folds."]
         raise InputError(
             f"too short a history: {plan.folds} folds need {needed:,} bars after a warm-up of {WARM_UP_BARS}, "
             f"and {', '.join(histories)} {'share' if len(histories) > 1 else 'has'} {bars:,}. {' '.join(cause)}"
@@ -59,16 +59,16 @@ def plan_windows(histories: Mapping[str, History], plan: WalkForward, label: Lab
     return [(at - step * (val + train), at - step * val, at, at + step * test) for at in test_starts]
 
 
-def range_notes(histories: Mapping[str, History], plan: WalkForward) -> list[str]:
+def range_notes(histories: Mapping[str, History], plan: WalkForward) -> dict[str, str]:
     """Name the cryptos whose late start or early end shortens the study for all the others."""
     ranges = {crypto: _common_range({crypto: history}, plan) for crypto, history in histories.items()}
     earliest, latest = min(start for start, _ in ranges.values()), max(end for _, end in ranges.values())
-    return [
-        f"{crypto} covers only {histories[crypto].first:%Y-%m-%d} to {histories[crypto].last:%Y-%m-%d}, which "
+    return {
+        crypto: f"{crypto} covers only {histories[crypto].first:%Y-%m-%d} to {histories[crypto].last:%Y-%m-%d}, which "
         "shortens the range that all cryptos share; add its missing history, or list it under data.exclude."
         for crypto, (start, end) in ranges.items()
         if (start, end) != (earliest, latest) and (end - start) * _NOTABLE_GAIN < latest - earliest
-    ]
+    }
 
 
 def _shared_step(histories: Mapping[str, History]) -> pd.Timedelta:

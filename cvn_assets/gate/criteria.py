@@ -144,9 +144,4 @@ def _explain(criterion: Criterion) -> str:
         ">": ("above", "not above"),
         "≥": ("at or above", "below"),
     }[criterion.relation][criterion.outcome != "MET"]
-    return f"{criterion.description} is {spell(criterion.value)}, {wording} {criterion.limit:g}"
-
-
-def spell(value: float) -> str:
-    """Four decimals, or two digits where those would show a small value as zero."""
-    return f"{value:.2g}" if abs(value) < 0.0001 else f"{value:.4f}"
+    return f"{criterion.description} is {criterion.shown}, {wording} {criterion.limit:g}"

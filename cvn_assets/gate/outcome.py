@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any
 
 from cvn_assets.gate.calibration import compare_calibrations, difference, resample_errors
 from cvn_assets.gate.cell import CellScores, MissingCell
 from cvn_assets.gate.criteria import Evidence, abandon_grounds, lock_criteria, verdict
 from cvn_assets.gate.performance import equity_curves, resample_f1, score_model, with_reasons
-from cvn_assets.gate.results import CellLift, ModelScores, Outcome, VariantOutcome, Verdict
+from cvn_assets.gate.results import CellLift, ModelScores, Outcome, VariantOutcome, best_of
 from cvn_assets.gate.statements import describe_money, summarise
 from cvn_assets.gate.statistics import ROUNDING, benjamini_hochberg, cohens_d, estimate_mean, why_untestable
 from cvn_assets.gate.timeline import lay_out
@@ -159,7 +159,7 @@ def _without_cells(
 def _conclude(
     baseline: ModelScores, judged: list[VariantOutcome], trading: Trading, **details: Any
 ) -> Outcome:
-    best = min(judged, key=lambda one: (get_args(Verdict).index(one.verdict), -(one.delta_f1 or 0)))
+    best = best_of(judged)
     return Outcome(
         decision=best.verdict,
         winner=best.variant if best.verdict == "LOCK" else None,

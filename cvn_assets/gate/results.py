@@ -1,6 +1,6 @@
 """What the gate returns. Every value is plain JSON data, so `model_dump_json` round-trips."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -27,6 +27,13 @@ class Criterion(_Frozen):
     outcome: Literal["MET", "NOT_MET", "NOT_CHECKED", "NOT_APPLICABLE"]
     note: str = ""
     """Why it was not checked, or why it has no value."""
+
+    @property
+    def shown(self) -> str:
+        """The value to four decimals, or to two digits where those would make it look like zero."""
+        if self.value is None:
+            return ""
+        return f"{self.value:.2g}" if abs(self.value) < 0.0001 else f"{self.value:.4f}".removesuffix(".0000")
 
 
 class ModelScores(_Frozen):
@@ -68,6 +75,11 @@ class VariantOutcome(ModelScores):
     reasons: list[str]
     criteria: list[Criterion]
     abandon_grounds: list[Criterion]
+
+
+def best_of(variants: list[VariantOutcome]) -> VariantOutcome:
+    """Of the variants with the best verdict, the one with the largest lift."""
+    return min(variants, key=lambda one: (get_args(Verdict).index(one.verdict), -(one.delta_f1 or 0)))
 
 
 class CellLift(_Frozen):
@@ -149,6 +161,10 @@ class Outcome(_Frozen):
     @property
     def models(self) -> list[ModelScores]:
         return [self.baseline, *self.variants]
+
+    @property
+    def best(self) -> VariantOutcome:
+        return best_of(self.variants)
 
     def variant(self, name: str) -> VariantOutcome:
         return {outcome.variant: outcome for outcome in self.variants}[name]

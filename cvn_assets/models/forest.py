@@ -19,7 +19,10 @@ class Forest:
     """XGBoost's own JSON, cut at the best round, with the starting margin as its base score."""
 
     def margins(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
-        return self._booster.inplace_predict(finite(features), predict_type="margin", validate_features=False)
+        """`features` must have passed through `finite`, as the train rows did."""
+        if not len(features):
+            return np.empty(0, np.float32)
+        return self._booster.inplace_predict(features, predict_type="margin", validate_features=False)
 
     def __getstate__(self) -> dict[str, bytes]:
         return {"content": self.content}

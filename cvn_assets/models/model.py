@@ -16,7 +16,7 @@ from cvn_assets.metrics.thresholds import best_threshold
 from cvn_assets.models.archive import pack, unpack
 from cvn_assets.models.calibrators import Calibrator, Evidence, fit_calibrator
 from cvn_assets.models.fit import Fit, Record
-from cvn_assets.models.forest import Forest
+from cvn_assets.models.forest import Forest, finite
 from cvn_assets.models.objective import buy_weight_ratio
 from cvn_assets.settings.training import Calibration
 
@@ -46,7 +46,7 @@ class Model:
 
     def predict_proba(self, table: pd.DataFrame) -> NDArray[np.float64]:
         """Each row's calibrated probability of BUY. Columns are matched by name."""
-        return self.probabilities(self.forest.margins(self.record.columns.matrix(table)))
+        return self.probabilities(self.forest.margins(finite(self.record.columns.matrix(table))))
 
     def predict(self, table: pd.DataFrame) -> NDArray[np.bool_]:
         """Whether to buy each row."""

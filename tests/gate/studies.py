@@ -89,7 +89,7 @@ def as_split(rows, without=()):
 
 
 def scored_cells(predictions, methods=None, without=()):
-    """Cells as the pipeline scores them. `methods` maps a calibration's name to what it does to a probability."""
+    """Cells as the pipeline scores them. `methods` maps each calibration's name to its function."""
     methods = methods or {"focal_inverse": lambda probability: probability}
     cells = []
     for (crypto, fold), cell in predictions.groupby(["crypto", "fold"], observed=True):

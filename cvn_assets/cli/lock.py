@@ -1,0 +1,45 @@
+"""`cvn lock`."""
+
+from typing import Annotated
+
+import typer
+
+from cvn_assets.cli.options import DEFAULT_HOME, HomeOption
+
+
+def lock(
+    home: HomeOption = DEFAULT_HOME,
+    variant: Annotated[
+        str | None, typer.Option("--variant", metavar="NAME", help="Adopt this variant, not the best one.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Adopt it even if its verdict is not LOCK.")] = False,
+) -> None:
+    """Adopt the study's LOCK decision, so that `cvn train` uses that loss and calibration.
+
+    The choice and its evidence go into ftf_baseline.json in the home. `cvn rollback` undoes it.
+
+    \b
+    Examples:
+      cvn lock
+      cvn lock --variant mild_focus --force
+    """
+    from cvn_assets.gate.baseline import BASELINE_FILE, lock_baseline
+    from cvn_assets.study.rollup import current_decision
+
+    decision = current_decision(home)
+    adoption = lock_baseline(
+        home,
+        decision.outcome,
+        decision.settings,
+        fingerprint=decision.fingerprint,
+        source=decision.source,
+        synthetic=decision.synthetic,
+        force=force,
+        variant=variant,
+    )
+    print(f"Locked {adoption} in {home / BASELINE_FILE}.")
+    if adoption.forced:
+        print("This was forced: the study does not support it.")
+    if adoption.synthetic:
+        print("The evidence comes from the synthetic market and says nothing about real prices.")
+    print("`cvn train` uses it unless a CVN_* variable overrides it. `cvn rollback` undoes it.")

@@ -1,0 +1,18 @@
+"""`cvn rollback`."""
+
+from cvn_assets.cli.options import DEFAULT_HOME, HomeOption
+
+
+def rollback(home: HomeOption = DEFAULT_HOME) -> None:
+    """Undo the last `cvn lock`, restoring the baseline before it.
+
+    Each use goes back one step, as far as plain log loss.
+
+    \b
+    Example:
+      cvn rollback --home studies/15m
+    """
+    from cvn_assets.gate.baseline import rollback_baseline
+
+    undone, restored = rollback_baseline(home)
+    print(f"Rolled back {undone.variant}. The baseline is now {restored or 'plain log loss'}.")

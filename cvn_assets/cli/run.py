@@ -1,0 +1,55 @@
+"""`cvn run`."""
+
+import typer
+
+from cvn_assets.cli.options import (
+    DEFAULT_HOME,
+    CandlesOption,
+    ConfigOption,
+    FoldsOption,
+    HomeOption,
+    JsonOption,
+    WorkersOption,
+)
+
+
+def run(
+    candles: CandlesOption = None,
+    folds: FoldsOption = None,
+    config: ConfigOption = None,
+    home: HomeOption = DEFAULT_HOME,
+    workers: WorkersOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run the whole study and print its decision.
+
+    Only what has changed is computed. With no data named or remembered, it runs on a synthetic market.
+    Exits 0 when every cell was evaluated, 1 when one was blocked or failed, and 2 on bad input.
+
+    \b
+    Examples:
+      cvn run
+      cvn run --candles user_data/data/binance --config cvn.toml
+      cvn run --folds my_folds --json
+    """
+    from cvn_assets.cli.run_output import print_json, print_text, progress_bar
+    from cvn_assets.errors import InputError
+    from cvn_assets.storage.batch_lock import sole_batch
+    from cvn_assets.storage.home import Home
+    from cvn_assets.study.notices import alert_targets
+    from cvn_assets.study.rollup import Rollup
+    from cvn_assets.study.study import Study
+
+    alert_targets()  # A mistyped target is better found now than when there is something to report.
+    opened = Home.open(home)
+    with sole_batch(opened):
+        study = Study.adopt(opened, config, candles, folds)
+        from cvn_assets.orchestration.runner import run_study
+
+        with progress_bar(study) as progress:
+            computed = run_study(study, workers, progress)
+        rollup = Rollup(study)
+        if all(state.is_unreadable for state in rollup.states):
+            raise InputError(f"no fold could be read; {rollup.states[0].cell} {rollup.states[0].problem}")
+        (print_json if as_json else print_text)(rollup, computed)
+    raise typer.Exit(1 if any(state.problem for state in rollup.states) else 0)

@@ -1,0 +1,99 @@
+"""What `cvn run` shows: progress, then the closing table or one JSON object."""
+
+import json
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from cvn_assets.events import log_event, logger
+from cvn_assets.gate.outcome import Outcome
+from cvn_assets.study.rollup import Rollup
+from cvn_assets.study.study import Study
+
+_COLOURS = {"LOCK": "green", "KEEP_AVAILABLE": "yellow", "ABANDON": "red", "INCONCLUSIVE": "magenta"}
+_MOST_PROBLEMS_SHOWN = 10
+
+
+@contextmanager
+def progress_bar(study: Study) -> Iterator[Callable[[int], None]]:
+    """A bar on a terminal, where log lines would drown it; log lines anywhere else."""
+    console, total = Console(stderr=True), len(study.source.cells)
+    if console.is_terminal:
+        logger.setLevel(logging.ERROR)
+    log_event("study_started", data=study.source.description, cells=total)
+    columns = (TextColumn("Cells"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda done: bar.update(task, completed=done)
+
+
+def print_json(rollup: Rollup, computed: int) -> None:
+    source = rollup.study.source
+    answer = rollup.decide()[1].model_dump(
+        mode="json", include={"decision", "winner", "summary", "money", "variants"}
+    )
+    answer |= {
+        "cells": _counts(rollup, computed),
+        "missing": [
+            {**state.cell._asdict(), "reason": state.problem} for state in rollup.states if state.problem
+        ],
+        "data": source.description,
+        "synthetic": source.is_synthetic,
+        "notes": source.notes,
+        "results": str(rollup.results.path),
+        "report": str(rollup.report.path),
+    }
+    print(json.dumps(answer, indent=1))
+
+
+def print_text(rollup: Rollup, computed: int) -> None:
+    console, outcome = Console(markup=False, highlight=False, emoji=False), rollup.decide()[1]
+    console.print(f"Data: {rollup.study.source.description}", soft_wrap=True)
+    console.print(
+        "Cells: {cleared} of {total} cleared forensics, {computed} computed".format(
+            **_counts(rollup, computed)
+        )
+    )
+    for note in rollup.study.source.notes:
+        console.print(f"Note: {note}", style="yellow")
+    problems = [state for state in rollup.states if state.problem]
+    for state in problems[:_MOST_PROBLEMS_SHOWN]:
+        console.print(f"{state.cell} {state.problem}", style="red", soft_wrap=True)
+    if len(problems) > _MOST_PROBLEMS_SHOWN:
+        console.print(
+            f"The report lists {len(problems) - _MOST_PROBLEMS_SHOWN} more missing cells.", style="red"
+        )
+    if any(state.scores for state in rollup.states):
+        console.print(_variant_table(outcome))
+    console.print(f"Decision: {outcome.decision}", style=f"bold {_COLOURS[outcome.decision]}")
+    console.print(outcome.summary, outcome.money, sep="\n", end="\n\n")
+    console.print(f"Report: {rollup.report.path}", soft_wrap=True)
+
+
+def _counts(rollup: Rollup, computed: int) -> dict[str, int]:
+    cleared = sum(state.is_cleared for state in rollup.states)
+    return {"total": len(rollup.states), "cleared": cleared, "computed": computed}
+
+
+def _variant_table(outcome: Outcome) -> Table:
+    table = Table("variant", "F1", "Δ F1", "95% interval", "p (BH)", "verdict", box=box.SIMPLE_HEAD)
+    for variant in outcome.variants:
+        interval = "{:+.4f} to {:+.4f}".format(*variant.ci95) if variant.ci95 else "n/a"
+        table.add_row(
+            variant.variant,
+            "",
+            _number(variant.delta_f1, "+.4f"),
+            interval,
+            _number(variant.p_bh, ".3f"),
+            variant.verdict,
+        )
+    return table
+
+
+def _number(value: float | None, spec: str) -> str:
+    return "n/a" if value is None else format(value, spec)

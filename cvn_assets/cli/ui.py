@@ -1,0 +1,38 @@
+"""`cvn ui`."""
+
+import typer
+
+from cvn_assets.cli.options import (
+    DEFAULT_HOME,
+    CandlesOption,
+    ConfigOption,
+    FoldsOption,
+    HomeOption,
+    HostOption,
+    PortOption,
+    WorkersOption,
+)
+
+
+def ui(
+    candles: CandlesOption = None,
+    folds: FoldsOption = None,
+    config: ConfigOption = None,
+    home: HomeOption = DEFAULT_HOME,
+    host: HostOption = "127.0.0.1",
+    port: PortOption = 3000,
+    workers: WorkersOption = None,
+) -> None:
+    """Open the study in Dagster's web UI, with its daemon for backfills and alerts.
+
+    \b
+    Examples:
+      cvn ui
+      cvn ui --candles user_data/data/binance --port 3001
+    """
+    from cvn_assets.orchestration.servers import serve_ui
+    from cvn_assets.storage.home import Home
+    from cvn_assets.study.study import Study
+
+    study = Study.resume(Home.open(home), config, candles, folds)
+    raise typer.Exit(serve_ui(study, host, port, workers, with_daemon=True))

@@ -1,0 +1,120 @@
+"""How `capture` reads XGBoost's training calls. The scikit-learn API ends in `xgboost.train` too."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+import xgboost as xgb
+
+from cvn_assets.data.capture_fit import Fit, Watcher, describe_fit, named_arguments
+from cvn_assets.data.fold import Trial
+from cvn_assets.data.fold_parts import Part, as_frame, as_series, index_of
+from cvn_assets.data.hooks import hooked_function, hooked_method
+from cvn_assets.data.trial_params import plain_params
+
+Inputs = WeakKeyDictionary[xgb.DMatrix, tuple[Any, Any]]
+
+
+@contextmanager
+def watching_xgboost(watch: Watcher) -> Iterator[None]:
+    # A DMatrix keeps no index, and a QuantileDMatrix keeps only bins.
+    inputs: Inputs = WeakKeyDictionary()
+
+    def on_create(create: Callable[..., None], matrix: Any, /, *args: Any, **kwargs: Any) -> None:
+        create(matrix, *args, **kwargs)
+        given = {**dict(zip(("data", "label"), args, strict=False)), **kwargs}
+        # A shallow copy is free, and pandas keeps it as it is if the user edits the frame afterwards.
+        X = given["data"].copy(deep=False) if isinstance(given["data"], pd.DataFrame) else given["data"]
+        inputs[matrix] = (X, given.get("label"))
+
+    def on_train(train: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        return watch(
+            lambda: _describe(named_arguments(train, args, kwargs), inputs),
+            lambda: train(*args, **kwargs),
+            lambda booster: None if (best := booster.attr("best_iteration")) is None else int(best) + 1,
+        )
+
+    with (
+        hooked_method(xgb.DMatrix, "__init__", on_create),
+        hooked_method(xgb.QuantileDMatrix, "__init__", on_create),
+        hooked_function(xgb.train, on_train),
+    ):
+        yield
+
+
+def _describe(call: dict[str, Any], inputs: Inputs) -> Fit:
+    train, watched = call["dtrain"], call["evals"] or []
+    if not isinstance(watched, list | tuple):
+        raise TypeError("evals is not a list, and reading it would use it up")
+    stoppers = [c for c in call["callbacks"] or () if isinstance(c, xgb.callback.EarlyStopping)]
+    if stoppers and stoppers[0].data:
+        # The set that the callback names takes the part of the last one, which decides by default.
+        watched = sorted(watched, key=lambda pair: pair[1] == stoppers[0].data)
+    notes: list[str] = []
+    matrices = [matrix for matrix, _ in watched]
+    parts = {matrix: _part(matrix, inputs, notes) for matrix in dict.fromkeys([train, *matrices])}
+    trial = _trial(call, stoppers[0] if stoppers else None)
+    return describe_fit(parts[train], [parts[m] for m in matrices], trial, list(dict.fromkeys(notes)), last_is_val=True)
+
+
+def _trial(call: dict[str, Any], stopper: xgb.callback.EarlyStopping | None) -> Trial:
+    given = call["params"]
+    if isinstance(given, list | tuple):
+        # As pairs, `eval_metric` may repeat.
+        given = {**dict(given), "eval_metric": [value for name, value in given if name == "eval_metric"] or None}
+    patience, stopping = call["early_stopping_rounds"], {"maximize": call["maximize"]}
+    if stopper:
+        patience = stopper.rounds
+        stopping = {
+            "maximize": stopper.maximize,
+            "metric_name": stopper.metric_name,
+            "min_delta": getattr(stopper, "_min_delta", None) or None,
+        }
+    unrecorded = {
+        "a custom objective": call["obj"] is not None,
+        "a custom metric": call["custom_metric"] is not None,
+        "an initial model": call["xgb_model"] is not None,
+        "initial scores": call["dtrain"].get_base_margin().size > 0,
+    }
+    if unrecorded["a custom metric"]:
+        # They are about the metric that a replay lacks.
+        stopping = {}
+    return Trial(
+        "xgboost",
+        plain_params(given),
+        rounds=int(call["num_boost_round"]),
+        patience=int(patience) if patience else None,
+        stopping=plain_params(stopping),
+        unrecorded=tuple(name for name, used in unrecorded.items() if used),
+    )
+
+
+def _part(matrix: xgb.DMatrix, inputs: Inputs, notes: list[str]) -> Part:
+    X, y = inputs.get(matrix, (None, None))
+    if isinstance(X, pd.DataFrame | np.ndarray) or hasattr(X, "to_pandas"):
+        features = as_frame(X, "the DMatrix's data", matrix.feature_names)
+        if not np.isnan(matrix.missing):
+            features = features.mask(features == matrix.missing)
+    else:
+        features = as_frame(_stored_values(matrix), "the DMatrix's data", matrix.feature_names)
+        if X is None:
+            notes.append("A DMatrix was built before the block, so the indexes of X and y are not known.")
+        if isinstance(matrix, xgb.QuantileDMatrix):
+            notes.append("Feature values were read back from a QuantileDMatrix, so they are rounded to bins.")
+    kinds = zip(features.columns, matrix.feature_types or (), strict=False)
+    if categorical := [name for name, kind in kinds if kind == "c"]:
+        features = features.astype(dict.fromkeys(categorical, "category"))
+    weight = matrix.get_weight()
+    extras = {"weight": as_series(weight, "weight", len(features))} if weight.size else {}
+    return Part(features, as_series(matrix.get_label(), "the label", len(features)), index_of(X), index_of(y), extras)
+
+
+def _stored_values(matrix: xgb.DMatrix) -> np.ndarray:
+    """To XGBoost a cell that is not stored is missing, not zero."""
+    stored = matrix.get_data()
+    values = np.full(stored.shape, np.nan, np.float32)
+    values[np.repeat(np.arange(stored.shape[0]), np.diff(stored.indptr)), stored.indices] = stored.data
+    return values

@@ -1,0 +1,188 @@
+"""A column of times, however it is spelled, as UTC. A time that names no zone is taken as UTC."""
+
+import re
+from collections.abc import Callable
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from cvn_assets.data.dates import FIRST_YEAR, LAST_YEAR, DayError, parse_days
+from cvn_assets.data.tables.cells import MISSING, ROW
+from cvn_assets.errors import InputError
+
+_SECOND = 10**9
+_EPOCH_SECONDS = (315_532_800, 7_258_118_400)
+"""1980 to 2200: narrow enough that a number's size tells its unit."""
+_SERIAL_DAYS = (25_569, 80_000)
+"""A spreadsheet's numbers for 1970 to 2119."""
+_DIGIT_FORMATS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_NUMBER = r"^\d+([.,]\d*)?(e\+?\d+)?$"
+_HALF = r"[ap]\.? ?m\b\.?"
+_PARTS = (
+    r"^(?P<day>.*?\d.*?)(?:(?:t|[ ,_]+)"
+    rf"(?P<clock>\d{{1,2}}[:h]\d\d(?::\d\d(?:[.,:]\d+)?)?(?: ?{_HALF})?|\d{{1,2}}[- ]?{_HALF}"
+    r"|\d{6}|\d{1,2}\.\d\d(?:\.\d\d)?$)"
+    r"(?: (?P<year>\d{4})$| ?(?P<zone>\D.*))?)?$"
+)
+_CLOCK = re.compile(r"(\d\d?)[:h.]?(\d\d)?[:.]?(\d\d)?(?:[.,:](\d+))?[- ]?(?:([ap])\.? ?m\.?)?")
+_ZONE = re.compile(r"(?:z|utc|gmt|uhr)? ?(?:([-+])(\d\d?):?(\d\d)?)?(?: utc| \(.*\))?")
+
+
+class _RowError(Exception):
+    def __init__(self, position: int, cause: str) -> None:
+        self.position, self.cause = position, cause
+
+
+def parse_times(values: pd.Series, source: str) -> pd.DatetimeIndex:
+    """Read epoch numbers of any unit, spreadsheet serial numbers, text and datetimes.
+
+    Errors name the row by the index of `values` if that is called `row`, and otherwise count data rows from 1.
+    """
+    try:
+        nanoseconds = _nanoseconds(values)
+    except _RowError as error:
+        at = error.position
+        row = f"row {values.index[at]}" if values.index.name == ROW else f"data row {at + 1}"
+        subject = "the time" if pd.isna(values.iloc[at]) else repr(str(values.iloc[at])[:50])
+        raise InputError(f"{source}, {row}: {subject} {error.cause}") from None
+    return pd.DatetimeIndex(nanoseconds.view("datetime64[ns]"), tz="UTC")
+
+
+def _refuse(wrong: NDArray[np.bool_], cause: str) -> None:
+    if wrong.any():
+        raise _RowError(int(wrong.argmax()), cause)
+
+
+def _nanoseconds(values: pd.Series) -> NDArray[np.int64]:
+    _refuse(values.isna().to_numpy(), "is missing; fill it in or remove the row")
+    if values.empty:
+        return np.empty(0, np.int64)
+    if values.dtype.kind == "M":
+        times = pd.DatetimeIndex(values)
+        outside = (times.year < FIRST_YEAR) | (times.year >= LAST_YEAR)
+        _refuse(np.asarray(outside), f"is outside {FIRST_YEAR} to {LAST_YEAR}; check the unit it was read in")
+        return times.as_unit("ns").to_numpy("datetime64[ns]").view(np.int64)
+    if values.dtype.kind in "iuf":
+        return _from_numbers(values.to_numpy(np.float64 if values.dtype.kind == "f" else np.int64))
+    return _from_text(pc.utf8_trim_whitespace(pa.table({"text": values.astype("str")})[0]))
+
+
+def _from_numbers(numbers: NDArray) -> NDArray[np.int64]:
+    if _SERIAL_DAYS[0] <= numbers[0] < _SERIAL_DAYS[1]:
+        _refuse(
+            (numbers < _SERIAL_DAYS[0]) | (numbers >= _SERIAL_DAYS[1]),
+            "is not a spreadsheet date like the first row's; correct it",
+        )
+        return np.rint((numbers - _SERIAL_DAYS[0]) * 86_400).astype(np.int64) * _SECOND
+    for digits, pattern in _DIGIT_FORMATS.items():
+        if FIRST_YEAR <= numbers[0] / 10 ** (digits - 4) < LAST_YEAR:
+            text = pd.Series(numbers).astype("str").str.removesuffix(".0")
+            times = pd.to_datetime(text.where(text.str.len() == digits), format=pattern, errors="coerce")
+            _refuse(times.isna().to_numpy(), "is not a date like the first row's; correct it")
+            return _nanoseconds(times)
+
+    unit = np.zeros(len(numbers), np.int64)
+    for per_second in (1, 10**3, 10**6, 10**9):
+        fits = (numbers >= _EPOCH_SECONDS[0] * per_second) & (numbers < _EPOCH_SECONDS[1] * per_second)
+        unit[fits] = _SECOND // per_second
+    _refuse(unit == 0, "is not a time; expected a date, or Unix seconds, milliseconds or finer since 1980")
+    if numbers.dtype.kind != "f":
+        return numbers * unit
+    nanoseconds = np.rint(numbers * (unit / 1000)).astype(np.int64) * 1000
+    # A spreadsheet shows 1711807200000 as 1.71181E+12, and writes it so into a CSV file.
+    if len(numbers) > 2 and not (nanoseconds % (10_000 * _SECOND)).any():
+        raise _RowError(0, "has lost its last digits, as in a spreadsheet's 1.7E+12; use the original export")
+    return nanoseconds
+
+
+def _from_text(text: pa.ChunkedArray) -> NDArray[np.int64]:
+    for kind in (pa.timestamp("ns", "UTC"), pa.timestamp("ns"), pa.int64()):
+        try:
+            # A failing cast is slow, so the first cells go ahead alone.
+            text[:50].cast(kind)
+            return _nanoseconds(text.cast(kind).to_pandas())
+        except pa.ArrowInvalid:
+            continue
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
+        for words, half in (("上午|午前|오전", "am"), ("下午|午後|오후", "pm")):
+            text = pc.replace_substring_regex(text, rf"(?:{words}) ?([\d:]+)", rf" \1 {half}")
+    text = pc.utf8_lower(text)
+    _refuse(pc.is_in(text, pa.array(MISSING)).to_numpy(), "is not a time; fill it in or remove the row")
+
+    numeric = pc.match_substring_regex(text, _NUMBER).to_numpy()
+    nanoseconds = np.empty(len(text), np.int64)
+    for rows, read in ((numeric, _from_number_text), (~numeric, _from_spelled)):
+        if rows.any():
+            try:
+                nanoseconds[rows] = read(text.filter(pa.array(rows)))
+            except _RowError as error:
+                raise _RowError(int(np.flatnonzero(rows)[error.position]), error.cause) from None
+    return nanoseconds
+
+
+def _from_number_text(text: pa.ChunkedArray) -> NDArray[np.int64]:
+    return _from_numbers(pc.replace_substring(text, ",", ".").cast(pa.float64()).to_numpy())
+
+
+def _from_spelled(text: pa.ChunkedArray) -> NDArray[np.int64]:
+    """Days, clock times and zones repeat, so each distinct one is read once."""
+    parts = pc.extract_regex(text, _PARTS).combine_chunks()
+    _refuse(parts.is_null().to_numpy(zero_copy_only=False), "is not a date or time; correct or remove the row")
+    space = pa.scalar(" ", parts.field("day").type)
+    days = pc.binary_join_element_wise(parts.field("day"), parts.field("year"), space).dictionary_encode()
+    codes = days.indices.to_numpy()
+    try:
+        midnights = np.array(parse_days(days.dictionary.to_pylist()), "datetime64[D]").astype("datetime64[ns]")
+    except DayError as error:
+        raise _RowError(int((codes == error.position).argmax()), str(error)) from None
+
+    offsets = _read_distinct(parts.field("zone"), zone_offset)
+    if offsets.any():
+        _refuse(
+            pc.equal(parts.field("zone"), "").to_numpy(zero_copy_only=False),
+            "names no time zone while other rows do; give every row its offset",
+        )
+    return midnights.view(np.int64)[codes] + _read_distinct(parts.field("clock"), _clock) - offsets
+
+
+def _read_distinct(text: pa.Array, read: Callable[[str], int]) -> NDArray[np.int64]:
+    encoded = text.dictionary_encode()
+    codes = encoded.indices.to_numpy()
+    values = []
+    for code, each in enumerate(encoded.dictionary.to_pylist()):
+        try:
+            values.append(read(each))
+        except ValueError as error:
+            raise _RowError(int((codes == code).argmax()), str(error)) from None
+    return np.array(values, np.int64)[codes]
+
+
+def _clock(text: str) -> int:
+    """Nanoseconds since midnight."""
+    if not text:
+        return 0
+    match = _CLOCK.fullmatch(text) or _impossible_clock()
+    hour, minute, second = (int(field or 0) for field in match.groups()[:3])
+    if half := match[5]:
+        hour = hour % 12 + 12 * (half == "p") if hour <= 12 else _impossible_clock()
+    if minute > 59 or second > 59 or (hour, minute, second) > (24, 0, 0):
+        _impossible_clock()
+    return (hour * 3600 + minute * 60 + second) * _SECOND + int((match[4] or "").ljust(9, "0")[:9])
+
+
+def _impossible_clock() -> NoReturn:
+    raise ValueError("has an impossible time of day; correct it")
+
+
+def zone_offset(text: str) -> int:
+    """Nanoseconds ahead of UTC, for lower-case text such as `z`, `+01:00` or `utc-5`."""
+    match = _ZONE.fullmatch(text)
+    if not match or int(match[2] or 0) > 14 or int(match[3] or 0) > 59:
+        raise ValueError("has a time zone that is not an offset; save times in UTC or with one like +01:00")
+    minutes = int(match[2] or 0) * 60 + int(match[3] or 0)
+    return minutes * 60 * _SECOND * (-1 if match[1] == "-" else 1)

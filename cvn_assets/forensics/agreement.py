@@ -1,0 +1,120 @@
+"""Whether the labels mean the same in train and in val, going by what they are correlated with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cvn_assets.forensics.rows import Rows, standardised
+from cvn_assets.forensics.timing import PEAK_SIGMAS, Step
+
+MIN_KEPT_SHARE = 0.55
+GAP_SIGMAS = 4.5
+MOST_WITNESSES = 10
+LEAK_LIKE_AUC = 0.9
+
+
+@dataclass(frozen=True)
+class Agreement:
+    witness: Literal["the next bar's move", "trade_return", "the features"]
+    reference: str
+    """The split in which the witness follows the labels more closely."""
+    other: str
+    in_reference: float
+    in_other: float
+    """Correlations with the label, signed so that `in_reference` is positive."""
+    noise_in_other: float
+    noise_of_gap: float
+
+    @property
+    def inverted(self) -> bool:
+        return self.in_other < -max(3 * self.noise_in_other, 0.25 * self.in_reference)
+
+    @property
+    def broken(self) -> bool:
+        gap = self.in_reference - self.in_other
+        return self.in_other < MIN_KEPT_SHARE * self.in_reference and gap > GAP_SIGMAS * self.noise_of_gap
+
+
+def measure_agreement(splits: Mapping[str, Rows], steps: Mapping[str, Step | None]) -> Agreement | None:
+    """By the best witness that the fold has. None when nothing is correlated with either split's labels."""
+    by_step = _by_step(splits, steps)
+    if by_step and by_step.broken:
+        return by_step
+    by_trades = _by_trade_return(splits)
+    # Labels that the step shows to be on other rows no longer match their trades, and F1 has said so.
+    shifted = any(step and step.rows_late for step in steps.values())
+    if by_trades and by_trades.broken and not shifted:
+        return by_trades
+    return by_step or _by_features(splits) or by_trades
+
+
+def _by_step(splits: Mapping[str, Rows], steps: Mapping[str, Step | None]) -> Agreement | None:
+    known = {name: step for name, step in steps.items() if step}
+    if not known:
+        return None
+    reference = max(known, key=lambda name: len(known[name].columns))
+    columns = known[reference].columns[:MOST_WITNESSES]
+    signs = np.sign(splits[reference].response_at(known[reference].lag)[columns])
+    found = {name: _joint_response(rows, columns, signs, known[name].lag) for name, rows in splits.items()}
+    return _compare("the next bar's move", splits, found)
+
+
+def _by_trade_return(splits: Mapping[str, Rows]) -> Agreement | None:
+    found = {
+        name: float(rows.holding(rows.trade_return).auc_lift()[0])
+        for name, rows in splits.items()
+        if rows.trade_return is not None and np.isfinite(rows.trade_return).mean() > 0.9
+    }
+    if len(found) < 2 or max(map(abs, found.values())) < 0.3:
+        return None
+    # On the scale of AUC, which unlike a correlation does not move with the BUY rate.
+    noise = {name: rows.noise / rows.is_buy.std() / np.sqrt(3) for name, rows in splits.items()}
+    return _compare("trade_return", splits, {name: 2 * lift for name, lift in found.items()}, noise)
+
+
+def _by_features(splits: Mapping[str, Rows]) -> Agreement | None:
+    sigmas = {name: rows.response_at(0) / rows.noise for name, rows in splits.items()}
+    train, val = sigmas.values()
+    shared = np.flatnonzero((train * val > 0) & (np.minimum(abs(train), abs(val)) > 4))
+    # A column that all but gives the label away in one split is a leak there, which is for F4 to name.
+    honest = np.maximum(*(rows.auc() for rows in splits.values())) < LEAK_LIKE_AUC
+    reference = max(sigmas, key=lambda name: np.abs(sigmas[name] * honest).max(initial=0))
+    strength = np.abs(sigmas[reference] * honest)
+    columns = shared if len(shared) else np.flatnonzero(strength > PEAK_SIGMAS)
+    if not len(columns):
+        return None
+    columns = columns[np.argsort(-strength[columns], kind="stable")[:MOST_WITNESSES]]
+    if len(shared):
+        # The feature that agrees best speaks for the labels: where another differs, that one is at fault.
+        sizes = np.abs([rows.response_at(0)[columns] for rows in splits.values()])
+        columns = columns[[(sizes.min(axis=0) / sizes.max(axis=0)).argmax()]]
+    weights = sigmas[reference][columns]
+    found = {name: _joint_response(rows, columns, weights, 0) for name, rows in splits.items()}
+    return _compare("the features", splits, found)
+
+
+def _joint_response(rows: Rows, columns: NDArray, weights: NDArray, lag: int) -> float:
+    return float(standardised(rows.news[:, columns] @ weights) @ np.roll(rows.label, lag)) / len(rows)
+
+
+def _compare(
+    witness: Literal["the next bar's move", "trade_return", "the features"],
+    splits: Mapping[str, Rows],
+    found: Mapping[str, float],
+    noise: Mapping[str, float] | None = None,
+) -> Agreement:
+    noise = noise or {name: rows.noise for name, rows in splits.items()}
+    other, reference = sorted(found, key=lambda name: abs(found[name]))
+    sign = np.sign(found[reference])
+    return Agreement(
+        witness,
+        reference,
+        other,
+        in_reference=abs(found[reference]),
+        in_other=float(sign * found[other]),
+        noise_in_other=noise[other],
+        noise_of_gap=float(np.hypot(*noise.values())),
+    )

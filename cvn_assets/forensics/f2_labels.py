@@ -1,0 +1,183 @@
+"""F2: are the labels and weights usable, and do they mean the same in train and in val?"""
+
+import numpy as np
+
+from cvn_assets.data.fold import Split
+from cvn_assets.forensics.agreement import MIN_KEPT_SHARE, Agreement
+from cvn_assets.forensics.evidence import TOO_FEW_LABELS, Evidence
+from cvn_assets.forensics.probe import Check, Probe, Sheet, listing
+from cvn_assets.forensics.rows import MIN_ROWS, serial_inflation
+from cvn_assets.settings.limits import ForensicLimits
+
+NOT_BINARY = Probe(
+    "label_not_binary",
+    True,
+    "A label is missing, or is neither 0 nor 1.",
+    ("H3", "H4"),
+    "Map BUY to 1 and every other outcome to 0, and drop the rows whose outcome is not known yet.",
+)
+BUY_RATE = Probe(
+    "buy_rate",
+    True,
+    "A split has one class, or its BUY rate is extreme or unlike the other's.",
+    ("H3", "H4"),
+    "Label both splits by the same rule, resample neither, and check that 1 means BUY.",
+)
+LABELS_DISAGREE = Probe(
+    "labels_inverted_or_shuffled",
+    True,
+    "The labels of a split are inverted, or no longer belong to their rows.",
+    ("H3",),
+    "Check how that split's labels are encoded, and that they are sorted and sampled with their features.",
+)
+WEIGHTS = Probe(
+    "row_weights",
+    True,
+    "Row weights are negative, missing, infinite or all zero, or rest on very few rows.",
+    ("H4",),
+    "Give every row a finite weight of zero or more, and cap the largest.",
+)
+
+SANE_BUY_RATES = (0.005, 0.95)
+MAX_ODDS_RATIO = 3.0
+WARN_ODDS_RATIO = 2.0
+RATE_SIGMAS = 5.0
+MIN_EFFECTIVE_SHARE = 0.05
+
+
+def examine(evidence: Evidence, limits: ForensicLimits, sheet: Sheet) -> None:
+    for name, split in evidence.splits.items():
+        _check_values(name, split, sheet)
+    if sheet.findings:
+        sheet.skip("the labels are not binary", BUY_RATE, LABELS_DISAGREE)
+    else:
+        _check_agreement(evidence, sheet)
+        _check_rates(evidence, sheet)
+    for name, split in evidence.splits.items():
+        _check_weights(name, split, sheet)
+
+
+def _check_values(name: str, split: Split, sheet: Sheet) -> None:
+    sheet.metrics[f"{name}_rows"] = len(split)
+    sheet.metrics[f"{name}_buy_rate"] = (split.label == 1).mean() if len(split) else None
+    if len(stray := split.label[(split.label != 0) & (split.label != 1)]):
+        values = ["missing (NaN)" if np.isnan(value) else f"{value:g}" for value in np.unique(stray)]
+        observed = f"{len(stray):,} {name} labels (limit 0) are not binary, 0 or 1: found {listing(values)}."
+        sheet.error(NOT_BINARY, observed, ["label"])
+
+
+def _check_rates(evidence: Evidence, sheet: Sheet) -> None:
+    low, high = SANE_BUY_RATES
+    for name, split in evidence.splits.items():
+        rate = sheet.metrics[f"{name}_buy_rate"]
+        if len(split) < MIN_ROWS:
+            sheet.undecided = f"{name} has too few rows: {len(split)}, and {MIN_ROWS} are needed"
+            sheet.skip(sheet.undecided, BUY_RATE)
+        elif rate in (0, 1):
+            observed = f"{name} has only one class: all {len(split):,} labels are {rate:.0f}. Both are needed."
+            sheet.error(BUY_RATE, observed, ["label"])
+        elif not low <= rate <= high:
+            observed = f"The BUY rate of {name} is {rate:.2%}, outside {low:.1%} to {high:.0%}."
+            sheet.error(BUY_RATE, observed, ["label"])
+    if not sheet.undecided and not any(finding.code == BUY_RATE.code for finding in sheet.findings):
+        _compare_rates(evidence, sheet)
+
+
+def _compare_rates(evidence: Evidence, sheet: Sheet) -> None:
+    rates = [sheet.metrics[f"{name}_buy_rate"] for name in evidence.splits]
+    gap = abs(_log_odds(rates[0]) - _log_odds(rates[1]))
+    sampling = np.hypot(
+        *(
+            rows.noise * serial_inflation(1.0, rows.label_persistence) / np.sqrt(rate * (1 - rate))
+            for rows, rate in zip(evidence.rows.values(), rates, strict=True)
+        )
+    )
+    # A fixed barrier is hit more often in a lively month. Train's own periods show how much more.
+    periods = np.array_split(evidence.rows["train"].is_buy, 8)
+    seasons = np.std([_log_odds((period.sum() + 0.5) / (len(period) + 1)) for period in periods], ddof=1)
+    limit = max(np.log(MAX_ODDS_RATIO), RATE_SIGMAS * max(sampling, seasons))
+    sheet.metrics["buy_odds_ratio"] = np.exp(gap)
+    observed = (
+        f"The BUY rate is {rates[0]:.1%} in train and {rates[1]:.1%} in val: "
+        f"the odds differ {np.exp(gap):.1f}-fold (limit {np.exp(limit):.1f})."
+    )
+    if gap > limit:
+        sheet.error(BUY_RATE, observed, ["label"])
+    elif gap > max(np.log(WARN_ODDS_RATIO), 3 * sampling):
+        sheet.warn(BUY_RATE, observed, ["label"])
+
+
+def _log_odds(rate: float) -> float:
+    return float(np.log(rate / (1 - rate)))
+
+
+def _check_agreement(evidence: Evidence, sheet: Sheet) -> None:
+    for name, rows in evidence.labelled.items():
+        sheet.metrics[f"{name}_label_autocorrelation"] = rows.label_persistence
+    losing = {
+        name: auc
+        for name, rows in evidence.labelled.items()
+        if rows.trade_return is not None
+        and (auc := 0.5 + rows.holding(rows.trade_return).auc_lift()[0]) < 0.2
+    }
+    agreement = evidence.agreement
+    if losing:
+        observed = (
+            f"Labels are inverted in {' and '.join(losing)}: the BUY rows are the losing trades "
+            f"(AUC of trade_return {min(losing.values()):.2f}, limit 0.20)."
+        )
+        sheet.error(LABELS_DISAGREE, observed, ["label"])
+    elif agreement is None:
+        unrelated = "nothing in the fold is clearly correlated with the labels"
+        sheet.skip(unrelated if len(evidence.labelled) == 2 else TOO_FEW_LABELS, LABELS_DISAGREE)
+    elif agreement.broken:
+        # Off the market, features that lost their meaning look just like labels that did.
+        hypotheses = ["H3", "H5"] if agreement.witness == "the features" else ["H3"]
+        sheet.error(LABELS_DISAGREE, _describe(agreement, evidence), ["label"], hypotheses)
+
+
+def _describe(agreement: Agreement, evidence: Evidence) -> str:
+    measured = (
+        f"their correlation with {agreement.witness} is {agreement.in_reference:+.2f} in "
+        f"{agreement.reference} and {agreement.in_other:+.2f} in {agreement.other} "
+        f"(limit {MIN_KEPT_SHARE * agreement.in_reference:+.2f})"
+    )
+    if agreement.inverted:
+        mostly_buy = [name for name, rows in evidence.rows.items() if rows.is_buy.mean() > 0.6]
+        where = mostly_buy[0] if len(mostly_buy) == 1 else "one of train and val"
+        return f"Labels are inverted in {where}: {measured}."
+    kept, lost = (evidence.rows[name].label_persistence for name in (agreement.reference, agreement.other))
+    memory = f" Their autocorrelation is {lost:.2f} there, against {kept:.2f}." if kept > lost + 0.1 else ""
+    return f"Labels look shuffled in {agreement.other}: {measured}.{memory}"
+
+
+def _check_weights(name: str, split: Split, sheet: Sheet) -> None:
+    if (weight := split.weight) is None:
+        sheet.skip("needs the column weight", WEIGHTS)
+        return
+    counts = {"negative": weight < 0, "missing (NaN)": np.isnan(weight), "infinite": np.isposinf(weight)}
+    faults = [f"{rows.sum():,} are {fault}" for fault, rows in counts.items() if rows.any()]
+    classes = {"row": split.label == split.label, "BUY row": split.label == 1, "NOT_BUY row": split.label == 0}
+    unweighted = [kind for kind, rows in classes.items() if rows.any() and not weight[rows].any()]
+    if faults:
+        observed = f"Of {len(weight):,} {name} weights, {' and '.join(faults)} (limit 0)."
+        sheet.error(WEIGHTS, observed, ["weight"])
+    elif unweighted:
+        sheet.error(WEIGHTS, f"The weight is zero on every {unweighted[0]} of {name}.", ["weight"])
+    elif weight.any():
+        relative = weight / weight.max()
+        effective = sheet.metrics[f"{name}_effective_rows"] = relative.sum() ** 2 / (relative @ relative)
+        if effective < MIN_EFFECTIVE_SHARE * len(weight):
+            observed = (
+                f"The weights make {len(weight):,} {name} rows count as {effective:,.0f} "
+                f"(warning under {MIN_EFFECTIVE_SHARE:.0%})."
+            )
+            sheet.warn(WEIGHTS, observed, ["weight"])
+
+
+CHECK = Check(
+    "F2_label_distribution",
+    "Labels are binary, sane and alike in both splits, and row weights are usable.",
+    (NOT_BINARY, BUY_RATE, LABELS_DISAGREE, WEIGHTS),
+    examine,
+)

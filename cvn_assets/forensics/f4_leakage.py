@@ -1,0 +1,214 @@
+"""F4: does a feature know the label, or the future that decides it?"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cvn_assets.forensics.combination import MAX_FEATURES, find_combinations
+from cvn_assets.forensics.evidence import TOO_FEW_LABELS, Evidence
+from cvn_assets.forensics.foresight import SEPARATING_AUC, SIGMAS, SUSPECT_AUC, Foresight, measure_foresight
+from cvn_assets.forensics.probe import Check, Probe, Sheet, listing
+from cvn_assets.forensics.rows import Rows
+from cvn_assets.forensics.timing import ALIGNED
+from cvn_assets.settings.limits import ForensicLimits
+
+LABEL_COPY = Probe(
+    "label_copy",
+    True,
+    "A feature is the label, or nearly so.",
+    ("H5",),
+    "Remove the column, and every other that is computed from the label.",
+)
+FUTURE_LEAK = Probe(
+    "future_leak",
+    True,
+    "A feature is made of the bars that decide the label, in one split or in both.",
+    ("H5",),
+    "Compute the column from past bars only, or remove it. Look for a negative shift.",
+)
+COMBINED_LEAK = Probe(
+    "combined_leak",
+    True,
+    "Features that look harmless alone give the label away together.",
+    ("H5",),
+    "Find which of these columns reads later bars, and compute it from past bars only.",
+)
+LEAK_SUSPECTED = Probe(
+    "look_ahead_suspected",
+    False,
+    "A feature looks ahead in part, or is stronger than honest features usually are.",
+    ("H5",),
+    "Check that the value is known when the decision is made. Join slower candles at their close.",
+)
+
+CLEAN_LEAK_AUC = 0.85
+HELD_SHARE = 0.4
+
+
+def examine(evidence: Evidence, limits: ForensicLimits, sheet: Sheet) -> None:
+    splits = {name: _with_text_encoded(evidence, rows) for name, rows in evidence.labelled.items()}
+    sheet.metrics["top_correlations"] = []
+    if not splits:
+        sheet.undecided = f"each split has too few rows: it {TOO_FEW_LABELS}"
+        sheet.skip(TOO_FEW_LABELS, *CHECK.probes)
+        return
+    correlations = {name: _correlations(evidence, name, rows) for name, rows in splits.items()}
+    seen = {name: measure_foresight(rows, evidence.rows[name], evidence.step(name)) for name, rows in splits.items()}
+    _list_strongest(evidence, splits, correlations, sheet)
+
+    limit = limits.leak_corr_threshold
+    copies = {name: np.abs(correlation) > limit for name, correlation in correlations.items()}
+    is_copy = np.any(list(copies.values()), axis=0)
+    for where, columns in _by_splits(copies).items():
+        values = [f"correlation {correlations[where[0]][at]:+.3f}, limit {limit:g}" for at in columns]
+        _report_leak(LABEL_COPY, "A copy of the label leaks", where, columns, values, evidence, seen, sheet)
+
+    leaks = {name: foresight.leaks & ~is_copy for name, foresight in seen.items()}
+    for where, columns in _by_splits(leaks).items():
+        values = [seen[where[0]].describe(at) for at in columns]
+        _report_leak(FUTURE_LEAK, "The future leaks", where, columns, values, evidence, seen, sheet)
+
+    blamed = is_copy | np.any(list(leaks.values()), axis=0)
+    for name, lopsided in _strong_in_one_split(evidence, seen).items():
+        if columns := np.flatnonzero(lopsided & ~blamed).tolist():
+            values = [f"AUC {seen[name].auc[at]:.2f}, limit {SUSPECT_AUC} for one split" for at in columns]
+            _report_leak(FUTURE_LEAK, "The label leaks", (name,), columns, values, evidence, seen, sheet)
+            blamed |= lopsided
+    blamed[_report_combinations(evidence, seen, sheet)] = True
+    _report_suspects(evidence, seen, blamed, sheet)
+
+
+def _with_text_encoded(evidence: Evidence, rows: Rows) -> Rows:
+    """Category codes have no order, so each becomes its level's BUY rate in the other half of the rows."""
+    if not evidence.text_columns:
+        return rows
+    values = rows.values.copy(order="F")
+    first_half = np.arange(len(rows)) * 8 // len(rows) % 2 == 0
+    for column in evidence.text_columns:
+        levels, codes = np.unique(values[:, column], return_inverse=True)
+        for known in (first_half, ~first_half):
+            excess = rows.is_buy[known] - rows.is_buy[known].mean()
+            counts = np.bincount(codes[known], minlength=len(levels))
+            values[~known, column] = (np.bincount(codes[known], excess, len(levels)) / (counts + 5))[codes[~known]]
+    return rows.holding(values)
+
+
+def _correlations(evidence: Evidence, name: str, rows: Rows) -> NDArray:
+    """Pearson's or the ranks', whichever is larger: an outlier hides a leak from one but not the other."""
+    totals = evidence.totals[name]
+    # On the few rows of a mostly missing column, any correlation can arise by chance.
+    pearson = np.where((1 - totals.missing_share) * len(evidence.splits[name]) >= 30, totals.correlation, 0)
+    by_rank = np.clip(rows.correlation(), -1, 1)
+    return np.where(np.abs(pearson) > np.abs(by_rank), np.clip(pearson, -1, 1), by_rank)
+
+
+def _list_strongest(
+    evidence: Evidence, splits: Mapping[str, Rows], correlations: Mapping[str, NDArray], sheet: Sheet
+) -> None:
+    records = []
+    aucs = {name: rows.auc() for name, rows in splits.items()}
+    for at, column in enumerate(evidence.fold.feature_names):
+        # The shorter split speaks only where it is stronger by more than its noise.
+        name = max(splits, key=lambda name: abs(correlations[name][at]) - 4 * splits[name].noise)
+        records.append({"column": column, "correlation": correlations[name][at], "auc": aucs[name][at], "split": name})
+    sheet.metrics["top_correlations"] = sorted(records, key=lambda record: -abs(record["correlation"]))[:10]
+
+
+def _by_splits(flags: Mapping[str, NDArray]) -> dict[tuple[str, ...], list[int]]:
+    groups: dict[tuple[str, ...], list[int]] = {}
+    for column in np.flatnonzero(np.any(list(flags.values()), axis=0)):
+        groups.setdefault(tuple(name for name in flags if flags[name][column]), []).append(int(column))
+    return groups
+
+
+def _report_leak(
+    probe: Probe,
+    headline: str,
+    where: tuple[str, ...],
+    columns: list[int],
+    values: list[str],
+    evidence: Evidence,
+    seen: Mapping[str, Foresight],
+    sheet: Sheet,
+) -> None:
+    names = evidence.names(columns)
+    elsewhere = [seen[name].auc[columns].max() for name in seen if name not in where]
+    one_split = bool(elsewhere) and elsewhere[0] - 0.5 < (seen[where[0]].auc[columns].max() - 0.5) / 2
+    place = f"{where[0]} only (AUC {elsewhere[0]:.2f} in the other split)" if one_split else " and ".join(where)
+    details = [f"{name} ({value})" for name, value in zip(names, values, strict=True)]
+    hypotheses = ["H5", "H3"] if one_split else ["H5"]
+    sheet.error(probe, f"{headline} in {place} through {listing(details)}.", names, hypotheses)
+
+
+def _strong_in_one_split(evidence: Evidence, seen: Mapping[str, Foresight]) -> dict[str, NDArray]:
+    """Off the market a strong feature may be honest, but then it is strong in both splits."""
+    if len(seen) < 2 or evidence.step("train") or (evidence.agreement and evidence.agreement.broken):
+        return {}
+    train, val = evidence.rows.values()
+    changed = np.abs(train.response_at(0) - val.response_at(0)) > SIGMAS * np.hypot(train.noise, val.noise)
+    return {
+        name: changed & (seen[name].auc >= SUSPECT_AUC) & (seen[other].auc - 0.5 < (seen[name].auc - 0.5) / 2)
+        for name, other in (("train", "val"), ("val", "train"))
+    }
+
+
+def _report_combinations(evidence: Evidence, seen: Mapping[str, Foresight], sheet: Sheet) -> list[int]:
+    if len(evidence.fold.feature_names) > MAX_FEATURES:
+        sheet.skip(f"searches at most {MAX_FEATURES:,} features", COMBINED_LEAK)
+        return []
+    found: dict[frozenset[int], dict[str, str]] = {}
+    for name, alone in seen.items():
+        rows, step = evidence.rows[name], evidence.step(name)
+        label = np.roll(rows.label, min(step.lag - ALIGNED, 0)) if step else rows.label
+        for combination in find_combinations(rows, label):
+            columns = combination.columns
+            joint = measure_foresight(rows.holding(combination.values), rows, step)
+            adds = joint.auc[0] > alone.auc[columns].max() + 0.03
+            if joint.leaks[0] and adds and not _is_partial_look_ahead(rows, columns, alone, joint):
+                found.setdefault(frozenset(columns), {})[name] = joint.describe(0)
+                break
+    for group, values in found.items():
+        names = evidence.names(sorted(group))
+        observed = (
+            f"The label leaks in {' and '.join(values)} through a weighted difference of "
+            f"{' and '.join(names)} ({next(iter(values.values()))})."
+        )
+        sheet.error(COMBINED_LEAK, observed, names)
+    return [column for group in found for column in group]
+
+
+def _is_partial_look_ahead(rows: Rows, columns: list[int], alone: Foresight, joint: Foresight) -> bool:
+    """Taking the past out of a slower candle or a centred window leaves some future, but it is one column's."""
+    ahead = [column for column in columns if alone.rows_ahead[column]]
+    is_held = (rows.values[1:, ahead] == rows.values[:-1, ahead]).mean(axis=0) > HELD_SHARE
+    is_clean = len(columns) == 2 and joint.auc[0] >= CLEAN_LEAK_AUC
+    return bool(is_held.any() or (alone.knows_present[ahead].any() and not is_clean))
+
+
+def _report_suspects(evidence: Evidence, seen: Mapping[str, Foresight], blamed: NDArray, sheet: Sheet) -> None:
+    ahead: dict[int, str] = {}
+    strong: dict[int, str] = {}
+    for name, foresight in seen.items():
+        for at in np.flatnonzero((foresight.rows_ahead > 0) & ~blamed):
+            ahead.setdefault(at, f"by about {foresight.rows_ahead[at]} rows, AUC {foresight.auc[at]:.2f} in {name}")
+        for at in np.flatnonzero((foresight.auc >= SUSPECT_AUC) & (foresight.sigmas > SIGMAS) & ~blamed):
+            strong.setdefault(at, f"AUC {foresight.auc[at]:.2f} in {name}")
+    for headline, values in (
+        ("Looks ahead in part, responding to bars before the other features do", ahead),
+        (
+            f"Strong enough to be a leak (warning from AUC {SUSPECT_AUC}, limit {SEPARATING_AUC})",
+            {at: value for at, value in strong.items() if at not in ahead},
+        ),
+    ):
+        if names := evidence.names(values):
+            details = [f"{name} ({value})" for name, value in zip(names, values.values(), strict=True)]
+            sheet.warn(LEAK_SUSPECTED, f"{headline}: {listing(details)}.", names)
+
+
+CHECK = Check(
+    "F4_feature_label_correlation",
+    "No feature, alone or with others, knows the label or the bars that decide it.",
+    (LABEL_COPY, FUTURE_LEAK, COMBINED_LEAK, LEAK_SUSPECTED),
+    examine,
+)

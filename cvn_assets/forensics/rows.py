@@ -1,0 +1,186 @@
+"""One split as a time series of ranks, which is what the statistical probes read.
+
+Ranks make every measure blind to monotone transforms, outliers and infinities.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cvn_assets.data.fold import Split
+
+MAX_ROWS = 40_000
+"""A longer split is read in `STRETCHES` evenly spaced runs of rows. Exact probes still read it all."""
+STRETCHES = 10
+MAX_REACH = 500
+MIN_ROWS = 50
+MIN_ROWS_PER_CLASS = 5
+QUANTILES = np.array([0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Arrays over features have one entry per column of `values`. A lag of 1 is the previous row's label."""
+
+    values: NDArray[np.float32]
+    is_buy: NDArray[np.bool_]
+    trade_return: NDArray | None
+    positions: NDArray[np.intp]
+    """Where each row sits in its split."""
+
+    @classmethod
+    def of(cls, split: Split) -> "Rows":
+        positions = _time_order(split)
+        if len(positions) > MAX_ROWS:
+            length = MAX_ROWS // STRETCHES
+            starts = np.linspace(0, len(positions) - length, STRETCHES).astype(np.intp)
+            positions = positions[(starts[:, None] + np.arange(length)).ravel()]
+        if not np.array_equal(positions, np.arange(len(split))):
+            split = split.take(positions)
+        return cls(split.features, split.label == 1, split.trade_return, positions)
+
+    def __len__(self) -> int:
+        return len(self.is_buy)
+
+    def holding(self, values: NDArray) -> "Rows":
+        """The same rows and labels with other columns, such as a model's score."""
+        return replace(self, values=np.asfortranarray(values.reshape(len(self), -1), dtype=np.float32))
+
+    @cached_property
+    def has_labels(self) -> bool:
+        """Whether there is enough of each class to compare anything with the label."""
+        buys = int(self.is_buy.sum())
+        return len(self) >= MIN_ROWS and min(buys, len(self) - buys) >= MIN_ROWS_PER_CLASS
+
+    @property
+    def noise(self) -> float:
+        """Standard error of a correlation with a series that has no memory."""
+        return max(len(self), 1) ** -0.5
+
+    @cached_property
+    def label(self) -> NDArray[np.float32]:
+        return standardised(self.is_buy)
+
+    @cached_property
+    def label_persistence(self) -> float:
+        return float(self.label[1:] @ self.label[:-1]) / max(len(self), 1)
+
+    @property
+    def ranks(self) -> NDArray[np.float32]:
+        """Mean 0 and variance 1. A missing value sits in the middle, and a constant column is all 0."""
+        return self._ranking[0]
+
+    @property
+    def quantiles(self) -> NDArray[np.float64]:
+        """Features × `QUANTILES`."""
+        return self._ranking[2]
+
+    @cached_property
+    def persistence(self) -> NDArray[np.float32]:
+        """Each feature's correlation with its own previous row."""
+        return np.einsum("ij,ij->j", self.ranks[1:], self.ranks[:-1]) / max(len(self), 1)
+
+    @cached_property
+    def news(self) -> NDArray[np.float32]:
+        """What each value adds to the previous row's. This turns a price or a slow average into a return."""
+        news = np.zeros_like(self.ranks)
+        np.multiply(self.ranks[:-1], -self.persistence, out=news[1:])
+        news[1:] += self.ranks[1:]
+        news /= np.sqrt(np.einsum("ij,ij->j", news, news) / len(self)) + np.float32(1e-12)
+        # Without the clip, three rare flags that happen to meet three rare labels would look significant.
+        return np.clip(news, -4, 4, out=news)
+
+    @property
+    def reach(self) -> int:
+        return min(MAX_REACH, len(self) // 4)
+
+    @cached_property
+    def response(self) -> NDArray[np.float32]:
+        """Correlation of `news` with the label, for lags −reach … reach down the rows."""
+        return cross_correlation(self.news, self.label, self.reach)
+
+    def response_at(self, lag: int) -> NDArray[np.float32]:
+        return _lagged_correlation(self.news, self.label, lag)
+
+    def correlation(self, lag: int = 0, columns: int | slice = slice(None)) -> NDArray[np.float32]:
+        return _lagged_correlation(self.ranks[:, columns], self.label, lag)
+
+    def auc_lift(self, lag: int = 0) -> NDArray[np.float64]:
+        """Each feature's AUC less one half: negative where low values mean BUY."""
+        return np.clip(self.correlation(lag) * self._ranking[1] / self.is_buy.std(), -0.5, 0.5)
+
+    def auc(self, lag: int = 0) -> NDArray[np.float64]:
+        """Each feature's AUC, taken in whichever direction is above one half."""
+        return 0.5 + np.abs(self.auc_lift(lag))
+
+    def correlation_noise(self) -> NDArray[np.float32]:
+        """Standard error of `correlation`, which grows when both feature and label change slowly."""
+        return self.noise * serial_inflation(self.persistence, self.label_persistence)
+
+    @cached_property
+    def _ranking(self) -> tuple[NDArray[np.float32], NDArray[np.float64], NDArray[np.float64]]:
+        width = self.values.shape[1]
+        ranks = np.zeros((len(self), width), np.float32, order="F")
+        spreads, quantiles = np.zeros(width), np.full((width, len(QUANTILES)), np.nan)
+        for column, values in enumerate(self.values.T):
+            order = _sorting_order(values)
+            if not len(order):
+                continue
+            ordered = values[order]
+            quantiles[column] = ordered[(QUANTILES * len(order)).astype(np.intp)]
+            edges = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
+            middles = (edges[1:] + edges[:-1] - len(order)).astype(np.float32) / (2 * len(order))
+            centred = middles if len(middles) == len(order) else middles.repeat(np.diff(edges))
+            spreads[column] = np.sqrt(centred @ centred / len(self))
+            if spreads[column]:
+                ranks[:, column][order] = centred / np.float32(spreads[column])
+        return ranks, spreads, quantiles
+
+
+def standardised(series: NDArray) -> NDArray[np.float32]:
+    if not len(series) or not (spread := series.std()):
+        return np.zeros(len(series), np.float32)
+    return ((series - series.mean()) / spread).astype(np.float32)
+
+
+def serial_inflation(persistence: NDArray | float, other: NDArray | float) -> NDArray:
+    """Bartlett's factor on the standard error of a correlation between two autocorrelated series."""
+    shared = np.clip(persistence * other, 0, 0.99)
+    return np.sqrt((1 + shared) / (1 - shared))
+
+
+def cross_correlation(columns: NDArray, series: NDArray, reach: int) -> NDArray[np.float32]:
+    """Mean of `columns[t] * series[t - lag]` for lags −reach … reach down the rows."""
+    needed = len(series) + reach
+    unit = 1 << max(needed.bit_length() - 4, 0)
+    size = -(-needed // unit) * unit  # Mostly factors of two, where the transform is quick.
+    spectrum = np.fft.rfft(columns.T, size)
+    spectrum *= np.fft.rfft(series, size).conj()
+    return np.fft.irfft(spectrum, size)[:, np.arange(-reach, reach + 1)].T / len(series)
+
+
+def _lagged_correlation(columns: NDArray, series: NDArray, lag: int) -> NDArray[np.float32]:
+    rows = len(series)
+    start, stop = min(max(lag, 0), rows), max(min(rows + lag, rows), 0)
+    return series[start - lag : stop - lag] @ columns[start:stop] / rows
+
+
+def _sorting_order(values: NDArray[np.float32]) -> NDArray[np.intp]:
+    """Positions of the values that are not missing, in ascending order."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return values.argsort()
+    present = np.flatnonzero(~missing)
+    return present[values[present].argsort()]
+
+
+def _time_order(split: Split) -> NDArray[np.intp]:
+    """Oldest row first. Where symbols share timestamps, each symbol's rows follow one another."""
+    stamps = split.timestamp
+    if stamps is None or (stamps[1:] > stamps[:-1]).all():
+        return np.arange(len(split))
+    order = np.argsort(stamps, kind="stable")
+    repeat = np.arange(len(order)) - np.searchsorted(stamps[order], stamps[order])
+    return order[np.argsort(repeat, kind="stable")]

@@ -1,0 +1,88 @@
+"""When the features learn a label's outcome.
+
+A market label is decided by the bars after its row. So features know almost nothing of their own row's
+label, and much of the previous row's: their response has a step between lag 0 and lag 1. Where that step
+sits tells whether the labels are on the right rows, and that it exists is the evidence that the fold is
+market data at all.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cvn_assets.forensics.rows import Rows, cross_correlation
+
+ALIGNED = 1
+PEAK_SIGMAS = 5.5
+"""About a hundred features are each tried at a thousand lags."""
+ONSET_SIGMAS = 4.5
+MIN_RESPONSE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    lag: int
+    """The first lag at which the features know the label."""
+    columns: NDArray[np.intp]
+    """The features that show it, clearest first."""
+
+    @property
+    def rows_late(self) -> int:
+        """Negative when the labels are early."""
+        return ALIGNED - self.lag
+
+
+def onsets(rows: Rows) -> dict[int, int]:
+    """The lag of each feature whose response starts abruptly and is then remembered."""
+    size = np.abs(rows.response)
+    peak = size.max(axis=0)
+    first = (size >= np.maximum(peak / 2, ONSET_SIGMAS * rows.noise)).argmax(axis=0)
+    found = {}
+    for column in np.flatnonzero(peak >= max(PEAK_SIGMAS * rows.noise, MIN_RESPONSE)):
+        at = int(first[column])
+        abrupt = at >= 2 and size[at - 2 : at, column].max() < 0.4 * size[at, column]
+        if abrupt and _is_remembered(rows, column, at - rows.reach):
+            found[int(column)] = at - rows.reach
+    return found
+
+
+def _is_remembered(rows: Rows, column: int, lag: int) -> bool:
+    """A cause of the label fades alike on both sides of its lag. Only an outcome is one-sided."""
+    before, at, after = (rows.correlation(lag + offset, column) for offset in (-1, 0, 1))
+    kept = (after - before) * np.sign(at - before)
+    noise = rows.noise * np.sqrt(2 * max(1 - rows.persistence[column] ** 2, 0))
+    return bool(kept > max(0.25 * abs(at - before), 3 * noise))
+
+
+def find_step(rows: Rows) -> Step | None:
+    """The lag that the features agree on. A few columns that run ahead of the rest are leaks, not this."""
+    if not rows.has_labels:
+        return None
+    voters: dict[int, list[int]] = {}
+    for column, lag in onsets(rows).items():
+        voters.setdefault(lag, []).append(column)
+    sizes = {lag: np.abs(rows.response[rows.reach + lag, columns]) for lag, columns in voters.items()}
+    votes = {
+        lag: size.sum()
+        for lag, size in sizes.items()
+        if lag == ALIGNED or (len(size) >= 2 and size.max() >= (PEAK_SIGMAS + 1) * rows.noise)
+    }
+    if not votes:
+        return None
+    # Lagged copies of the features vote for later lags, so the earliest strong one is the true one.
+    lag = min(lag for lag, vote in votes.items() if vote >= 0.6 * max(votes.values()))
+    if lag > ALIGNED and ALIGNED in votes:
+        lag = ALIGNED
+    return Step(lag, np.array(voters[lag])[np.argsort(-sizes[lag], kind="stable")])
+
+
+def rows_late_by_trade_return(rows: Rows) -> int | None:
+    """How far the labels trail the trades' returns, where they clearly belong together at some lag."""
+    if rows.trade_return is None or not rows.has_labels:
+        return None
+    match = np.abs(cross_correlation(rows.holding(rows.trade_return).ranks, rows.label, rows.reach)[:, 0])
+    best = int(match.argmax())
+    if match[best] < max(0.25, 8 * rows.noise):
+        return None
+    return rows.reach - best if match[best] > 1.2 * match[rows.reach] else 0

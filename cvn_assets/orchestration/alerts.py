@@ -1,0 +1,102 @@
+"""Finds failures that nobody has been told of. Who has been told is kept as a tag on each run."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+import dagster as dg
+from filelock import FileLock
+
+from cvn_assets.orchestration.assets.forensics import NEXT_STEP
+from cvn_assets.orchestration.history import active_backfills
+from cvn_assets.orchestration.partitions import describe_partition
+from cvn_assets.orchestration.recovery import BATCH_TAG
+from cvn_assets.study.notices import Notice, alert_targets
+from cvn_assets.study.study import Study
+
+_TOLD_TAG = "cvn/alerted"
+_EVERYONE = "all"
+_RETRY_FOR = timedelta(days=14)
+_EVENTS = {
+    dg.DagsterEventType.ASSET_CHECK_EVALUATION,
+    dg.DagsterEventType.STEP_FAILURE,
+    dg.DagsterEventType.RUN_FAILURE,
+}
+
+
+def send_alerts(instance: dg.DagsterInstance, study: Study, *, hold_batches: bool = False) -> str:
+    """Send each target one message with all that it has not heard. Returns what happened, in words."""
+    with FileLock(study.home.lock_file("alerts")):
+        runs = _untold_runs(instance, study.settings.alerts.warnings, hold_batches)
+        notices = {run.run_id: list(_notices(instance, run, study)) for run in runs}
+        told = {run.run_id: _told(run) for run in runs}
+        targets = alert_targets()
+        sent = 0
+        for target in targets:
+            due = [run_id for run_id in notices if notices[run_id] and target.name not in told[run_id]]
+            if due and target.send([notice for run_id in due for notice in notices[run_id]], study.source):
+                sent += 1
+                for run_id in due:
+                    told[run_id].add(target.name)
+                    _mark(instance, run_id, told[run_id])
+        waiting = {
+            run_id for run_id in notices if notices[run_id] and {t.name for t in targets} - told[run_id]
+        }
+        for run_id in notices.keys() - waiting:
+            _mark(instance, run_id, {_EVERYONE})
+    return f"Messages sent: {sent}. Runs whose message waits for a target that is down: {len(waiting)}."
+
+
+def _untold_runs(instance: dg.DagsterInstance, warnings: bool, hold_batches: bool) -> list[dg.DagsterRun]:
+    statuses = [dg.DagsterRunStatus.FAILURE, *([dg.DagsterRunStatus.SUCCESS] if warnings else [])]
+    # Asked before the runs are, so that a backfill that ends in between is not told in two parts.
+    under_way = active_backfills(instance)
+    recent = instance.get_runs(dg.RunsFilter(statuses=statuses, created_after=datetime.now(UTC) - _RETRY_FOR))
+    return [
+        run
+        for run in reversed(recent)
+        if _EVERYONE not in _told(run)
+        and run.tags.get("dagster/backfill") not in under_way
+        and not (hold_batches and BATCH_TAG in run.tags)
+    ]
+
+
+def _told(run: dg.DagsterRun) -> set[str]:
+    # A re-execution inherits the tag, so the tag names the run that it speaks for.
+    run_id, _, names = run.tags.get(_TOLD_TAG, "").partition(":")
+    return set(names.split(",")) if run_id == run.run_id[:8] else set()
+
+
+def _mark(instance: dg.DagsterInstance, run_id: str, names: set[str]) -> None:
+    instance.add_run_tags(run_id, {_TOLD_TAG: f"{run_id[:8]}:{','.join(sorted(names))}"})
+
+
+def _notices(instance: dg.DagsterInstance, run: dg.DagsterRun, study: Study) -> Iterator[Notice]:
+    settings = study.settings.alerts
+    where = describe_partition(run.tags.get("dagster/partition")) or run.job_name
+    link = f"{settings.ui_url.rstrip('/')}/runs/{run.run_id}"
+    events = [entry.get_dagster_event() for entry in instance.all_logs(run.run_id, of_type=_EVENTS)]
+    is_explained = run.is_success
+    for event in events:
+        if event.event_type == dg.DagsterEventType.ASSET_CHECK_EVALUATION:
+            check = event.asset_check_evaluation_data
+            is_error = check.severity == dg.AssetCheckSeverity.ERROR
+            if not check.passed and (is_error or settings.warnings):
+                is_explained |= is_error
+                step = check.metadata.get(NEXT_STEP)
+                name = f"{check.asset_key.to_user_string()} / {check.check_name}"
+                yield Notice(
+                    where, name, is_error, check.description or "", str(step.value) if step else "", link
+                )
+        elif not is_explained:
+            is_explained = True
+            yield Notice(where, event.step_key or "run", True, failure_reason(event), "", link)
+
+
+def failure_reason(failure: dg.DagsterEvent) -> str:
+    if not failure.is_step_failure:
+        return failure.message or "The run failed."
+    data = failure.step_failure_data
+    if data.user_failure_data and data.user_failure_data.description:
+        return data.user_failure_data.description
+    error = data.error and (data.error.cause or data.error)
+    return error.message.strip() if error else "The step failed."

@@ -1,0 +1,65 @@
+"""The Dagster instance inside a home."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+from filelock import FileLock
+from joblib import cpu_count
+
+from cvn_assets.files import write_atomically
+from cvn_assets.storage.database import postgres_url, transaction
+from cvn_assets.storage.home import Home
+
+_POSTGRES_VARIABLE = "CVN_DAGSTER_DATABASE_URL"
+
+
+def instance_config(concurrent_runs: int) -> dict[str, Any]:
+    return {
+        "telemetry": {"enabled": False},
+        "nux": {"enabled": False},
+        "concurrency": {"runs": {"max_concurrent_runs": concurrent_runs}},
+        "run_queue": {"dequeue_interval_seconds": 1},
+        "run_monitoring": {"enabled": True, "poll_interval_seconds": 30, "max_runtime_seconds": 24 * 3600},
+        # Capturing each step's output costs two more processes a run, and the steps print nothing.
+        "compute_logs": {
+            "module": "dagster._core.storage.noop_compute_log_manager",
+            "class": "NoOpComputeLogManager",
+        },
+        "retention": {"sensor": {"purge_after_days": 7}},
+    }
+
+
+def open_instance(home: Home, concurrent_runs: int | None = None) -> dg.DagsterInstance:
+    """Create the instance if it is new, and point this process and its children at it."""
+    config = instance_config(concurrent_runs or cpu_count())
+    # One dagster.yaml cannot fall back between databases, so each has its own folder.
+    folder = home.root / "dagster"
+    if url := postgres_url():
+        with transaction(home):
+            pass  # Fails at once and in one line, where Dagster would retry and print a traceback.
+        folder = home.root / "dagster-postgres"
+        os.environ[_POSTGRES_VARIABLE] = url.render_as_string(hide_password=False)
+        config["storage"] = {"postgres": {"postgres_url": {"env": _POSTGRES_VARIABLE}}}
+    os.environ.update(DAGSTER_HOME=str(folder), CVN_HOME=str(home.root))
+    with FileLock(home.lock_file("instance")):
+        _prepare(folder, config)
+    return dg.DagsterInstance.get()
+
+
+def _prepare(folder: Path, config: dict[str, Any]) -> None:
+    """Processes that create the databases at once, or die while doing so, corrupt them for good."""
+    ready, settings = folder / "ready", folder / "dagster.yaml"
+    if not ready.exists():
+        shutil.rmtree(folder, ignore_errors=True)
+    # JSON is YAML.
+    write_atomically(settings, json.dumps(config, indent=1).encode())
+    if not ready.exists():
+        with dg.DagsterInstance.get() as instance:
+            instance.get_runs(limit=1)
+            instance.get_asset_keys(limit=1)
+            instance.all_instigator_state()
+        ready.touch()

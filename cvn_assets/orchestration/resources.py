@@ -1,0 +1,36 @@
+"""What a run is given: the study as it stands when the run starts, and the launchpad's limits."""
+
+import os
+from collections.abc import Iterator
+
+import dagster as dg
+from pydantic import Field
+
+from cvn_assets.orchestration.workers import current_task_id
+from cvn_assets.storage.home import Home
+from cvn_assets.storage.leases import leased
+from cvn_assets.study.study import Study
+
+
+class LimitOverrides(dg.ConfigurableResource):
+    """Forensic limits for this run alone. An empty one comes from the study's settings."""
+
+    leak_corr_threshold: float | None = Field(None, description="F4: largest |correlation| with the label.")
+    nan_ratio_threshold: float | None = Field(None, description="F3: largest share of missing values.")
+    drift_sigma_threshold: float | None = Field(None, description="F5: largest move of a mean, in sigmas.")
+
+    def given(self) -> dict[str, float]:
+        return self.model_dump(exclude_none=True)
+
+
+def study_resource(home: Home) -> dg.ResourceDefinition:
+    @dg.resource(description="The study's settings, data and stored work.")
+    def study(context: dg.InitResourceContext) -> Iterator[Study]:
+        with leased(home, context.run_id or "", current_task_id()):
+            yield Study(home)
+
+    return study
+
+
+def training_threads() -> int:
+    return int(os.environ.get("OMP_NUM_THREADS") or 1)

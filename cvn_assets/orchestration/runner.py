@@ -1,0 +1,130 @@
+"""`cvn run`: brings a whole study up to date through Dagster, one run per cell that needs one."""
+
+import multiprocessing
+import multiprocessing.forkserver
+import os
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+
+import dagster as dg
+from joblib import cpu_count
+from sqlalchemy.exc import DBAPIError
+
+from cvn_assets.errors import CvnError
+from cvn_assets.events import log_event, logger
+from cvn_assets.orchestration import cell_process
+from cvn_assets.orchestration.alerts import failure_reason, send_alerts
+from cvn_assets.orchestration.history import is_recorded
+from cvn_assets.orchestration.instance import open_instance
+from cvn_assets.orchestration.jobs import CANDLES_JOB, PROOF_JOB, ROLLUP_JOB
+from cvn_assets.orchestration.launching import Launcher
+from cvn_assets.orchestration.partitions import sync_partitions
+from cvn_assets.orchestration.planning import assets_to_run
+from cvn_assets.orchestration.recovery import end_batch_runs, end_lost_runs
+from cvn_assets.orchestration.workers import require_workers
+from cvn_assets.storage.database import storage_error
+from cvn_assets.storage.home import Cell, key_of
+from cvn_assets.study.derivatives import proof_artefact
+from cvn_assets.study.sources import Market
+from cvn_assets.study.study import Study
+
+_WATCH_SECONDS = 2
+
+Progress = Callable[[int], None]
+"""Told how many cells are done."""
+
+
+def run_study(study: Study, workers: int | None, progress: Progress) -> int:
+    """Call with the batch lock held. Returns how many cells could not reuse their checks and models."""
+    try:
+        with open_instance(study.home) as instance:
+            end_batch_runs(instance)
+            try:
+                return _Batch(study, instance).run(workers or cpu_count(), progress)
+            finally:
+                end_batch_runs(instance)
+                end_lost_runs(instance, study.home)
+    except DBAPIError as error:
+        raise storage_error(error) from None
+
+
+class _Batch:
+    def __init__(self, study: Study, instance: dg.DagsterInstance) -> None:
+        self.study, self.instance = study, instance
+        self.name = uuid.uuid4().hex[:8]
+        self.launcher = Launcher(study.home, instance, self.name)
+        self.on_workers = study.settings.execution.executor == "celery"
+
+    def run(self, workers: int, progress: Progress) -> int:
+        cells = self.study.source.cells
+        self.study.home.remove_abandoned_writes()
+        sync_partitions(self.instance, cells)
+        due = {cell: assets for cell in cells if (assets := assets_to_run(self.instance, self.study, cell))}
+        progress(len(cells) - len(due))
+        if due and self.on_workers:
+            require_workers()
+        with _processes(min(workers, len(due))) as pool:
+            self._run_upstream()
+            computed = self._run_cells(pool, due, lambda left: progress(len(cells) - left))
+        end_batch_runs(self.instance)
+        rollup = self.launcher.run_here(ROLLUP_JOB)
+        send_alerts(self.instance, self.study)
+        _require_success(rollup)
+        return computed
+
+    def _run_upstream(self) -> None:
+        if not is_recorded(self.instance, "focal_derivatives", None, proof_artefact(self.study.home)):
+            self.launcher.run_here(PROOF_JOB)
+        market = self.study.source
+        for crypto in market.cryptos if isinstance(market, Market) else ():
+            if not is_recorded(self.instance, "candles", key_of(crypto), market.expected_candles(crypto)):
+                _require_success(self.launcher.run_here(CANDLES_JOB, key_of(crypto)))
+
+    def _run_cells(self, pool: ProcessPoolExecutor, due: dict[Cell, list[str]], report_left: Progress) -> int:
+        waiting = {
+            pool.submit(
+                cell_process.run_cell, self.study.home, self.name, cell, assets, self.on_workers
+            ): cell
+            for cell, assets in due.items()
+        }
+        computed = 0
+        while waiting:
+            for finished in wait(waiting, _WATCH_SECONDS, FIRST_COMPLETED).done:
+                cell = waiting.pop(finished)
+                try:
+                    computed += finished.result()
+                except BrokenProcessPool:
+                    raise CvnError(
+                        "a worker process died, perhaps for want of memory; run again, with fewer --workers"
+                    ) from None
+                log_event("cell_finished", crypto=cell.crypto, fold=cell.fold, left=len(waiting))
+                report_left(len(waiting))
+            if self.on_workers:
+                end_lost_runs(self.instance, self.study.home)
+        return computed
+
+
+@contextmanager
+def _processes(count: int) -> Iterator[ProcessPoolExecutor]:
+    # Cells parallelise better than trees, so a cell gets more threads only when cores would stand idle.
+    threads = str(max(cpu_count() // max(count, 1), 1))
+    os.environ.update(OMP_NUM_THREADS=threads, OPENBLAS_NUM_THREADS="1")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([cell_process.__name__, "lightgbm", "xgboost"])
+    pool = ProcessPoolExecutor(max(count, 1), context, cell_process.start, (logger.level,))
+    try:
+        if count:
+            multiprocessing.forkserver.ensure_running()
+        yield pool
+    finally:
+        for process in multiprocessing.active_children():
+            process.kill()
+        pool.shutdown(cancel_futures=True)
+
+
+def _require_success(result: dg.ExecuteInProcessResult) -> None:
+    for failure in result.get_step_failure_events():
+        raise CvnError(f"{failure.step_key} failed: {failure_reason(failure)}")

@@ -1,0 +1,89 @@
+"""Sensors, all on by default: new files become partitions, the report refreshes, failures alert."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import dagster as dg
+
+from cvn_assets.errors import CvnError
+from cvn_assets.orchestration.alerts import send_alerts
+from cvn_assets.orchestration.history import is_busy, is_recorded
+from cvn_assets.orchestration.jobs import CANDLES_JOB, ROLLUP_JOB
+from cvn_assets.orchestration.partitions import sync_partitions
+from cvn_assets.orchestration.recovery import end_batch_runs, end_lost_runs
+from cvn_assets.storage.batch_lock import between_batches
+from cvn_assets.storage.fingerprints import file_version, fingerprint
+from cvn_assets.storage.home import Home, key_of
+from cvn_assets.study.rollup import Rollup
+from cvn_assets.study.sources import Market
+from cvn_assets.study.study import Study
+
+_TICK_SECONDS = 10
+
+
+def build_sensors(home: Home, *, from_candles: bool) -> list[dg.SensorDefinition]:
+    sensor = partial(
+        dg.sensor, minimum_interval_seconds=_TICK_SECONDS, default_status=dg.DefaultSensorStatus.RUNNING
+    )
+
+    @sensor(job_name=CANDLES_JOB if from_candles else None)
+    def data_files(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        """Keeps the partitions equal to the files, and checks candles that are new or changed."""
+        study = Study(home)
+        with between_batches(home) as is_free:
+            try:
+                version = _inputs_version(study)
+                if not is_free or version == context.cursor:
+                    return dg.SensorResult(skip_reason="No file has changed.")
+                sync_partitions(context.instance, study.source.cells)
+            except (CvnError, OSError) as error:
+                return dg.SensorResult(skip_reason=str(error))
+        return dg.SensorResult(
+            list(_candle_runs(context.instance, study)) if from_candles else [], cursor=version
+        )
+
+    @sensor(job_name=ROLLUP_JOB)
+    def refresh_report(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        """Refreshes the results, gate and report once work has stopped, even if some cells failed."""
+        with between_batches(home) as is_free:
+            if not is_free or is_busy(context.instance):
+                return dg.SensorResult(skip_reason="Waiting for runs to finish.")
+        records = sorted(home.cells.glob("*/*/.records/*.json"))
+        study = Study(home)
+        try:
+            version = fingerprint(_inputs_version(study), [file_version(path) for path in records])
+            if not records or version == context.cursor:
+                return dg.SensorResult(skip_reason="No cell has changed.")
+            if is_recorded(context.instance, "report", None, Rollup(study).report):
+                return dg.SensorResult(skip_reason="The report is current.", cursor=version)
+        except (CvnError, OSError) as error:
+            return dg.SensorResult(skip_reason=str(error))
+        return dg.SensorResult([dg.RunRequest()], cursor=version)
+
+    @sensor()
+    def alerts(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+        """Reports failed checks and runs to `CVN_ALERT_URLS`, or to the log."""
+        with between_batches(home) as is_free:
+            return dg.SkipReason(send_alerts(context.instance, Study(home), hold_batches=not is_free))
+
+    @sensor()
+    def lost_runs(context: dg.SensorEvaluationContext) -> None:
+        """Marks a run as failed when its process has died."""
+        with between_batches(home) as is_free:
+            if is_free:
+                end_batch_runs(context.instance)
+        end_lost_runs(context.instance, home)
+
+    return [data_files, refresh_report, alerts, lost_runs]
+
+
+def _inputs_version(study: Study) -> str:
+    return fingerprint(study.settings, [(path, file_version(path)) for path in study.source.files])
+
+
+def _candle_runs(instance: dg.DagsterInstance, study: Study) -> Iterator[dg.RunRequest]:
+    market = study.source
+    for crypto in market.cryptos if isinstance(market, Market) else ():
+        stored = market.expected_candles(crypto)
+        if not is_recorded(instance, "candles", key_of(crypto), stored):
+            yield dg.RunRequest(f"{key_of(crypto)}:{stored.fingerprint}", partition_key=key_of(crypto))

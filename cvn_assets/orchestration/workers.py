@@ -1,0 +1,66 @@
+"""Running steps on Celery workers, through the Redis server that `CVN_BROKER_URL` names."""
+
+import os
+import sys
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+import dagster as dg
+
+from cvn_assets.errors import SettingsError, StorageError
+
+if TYPE_CHECKING:
+    from celery import Celery
+
+_BROKER_VARIABLE = "CVN_BROKER_URL"
+_PING_SECONDS = 3
+
+
+def celery_executor() -> dg.ExecutorDefinition:
+    _require_celery()
+    from dagster_celery import celery_executor
+
+    # By name, so that a password in the URL is never stored with a run.
+    return celery_executor.configured(
+        {"broker": {"env": _BROKER_VARIABLE}, "backend": {"env": _BROKER_VARIABLE}}
+    )
+
+
+def celery_app() -> "Celery":
+    _require_celery()
+    from dagster_celery.app import app
+
+    url = os.environ[_BROKER_VARIABLE]
+    app.conf.update(broker_url=url, result_backend=url, worker_prefetch_multiplier=1, task_acks_late=True)
+    return app
+
+
+def require_workers() -> None:
+    """Without a worker, runs would wait in silence."""
+    app = celery_app()
+    from kombu.exceptions import OperationalError
+
+    try:
+        answers = app.control.ping(timeout=_PING_SECONDS, limit=1)
+    except OperationalError as error:
+        raise StorageError(f"the broker in {_BROKER_VARIABLE} cannot be reached: {error}") from None
+    if not answers:
+        raise StorageError("no Celery worker answers; start one with `cvn serve worker`")
+
+
+def current_task_id() -> str:
+    """The id of the Celery task that this process is running, if it is a worker."""
+    task = sys.modules["celery"].current_task if "celery" in sys.modules else None
+    return task.request.id if task else ""
+
+
+def give_up_task(task_id: str) -> None:
+    """A run waits for each of its tasks, and nothing else tells it that one died with its worker."""
+    celery_app().backend.mark_as_failure(task_id, RuntimeError("the worker that ran this step was lost"))
+
+
+def _require_celery() -> None:
+    if find_spec("dagster_celery") is None:
+        raise SettingsError("Celery workers need the `celery` extra: install cvn_assets with [celery]")
+    if missing := [name for name in ("CVN_DATABASE_URL", _BROKER_VARIABLE) if not os.environ.get(name)]:
+        raise SettingsError(f"Celery workers share PostgreSQL and Redis: set {' and '.join(missing)}")

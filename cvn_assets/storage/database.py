@@ -1,0 +1,65 @@
+"""Which database a home uses, and its `finetune_results` table."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sql
+
+from cvn_assets.errors import SettingsError, StorageError
+from cvn_assets.storage.home import Home
+
+_SQL_TYPES: dict[type, type[sql.types.TypeEngine[Any]]] = {
+    str: sql.Text,
+    int: sql.BigInteger,
+    float: sql.Double,
+}
+_ROW_KEY = ("crypto", "fold", "variant", "calibration")
+_CONNECT_SECONDS = 10
+
+
+def postgres_url() -> sql.URL | None:
+    """`CVN_DATABASE_URL`, with the driver that Dagster needs. It may hold a password: never show it."""
+    if not (given := os.environ.get("CVN_DATABASE_URL")):
+        return None
+    try:
+        url = sql.make_url(given)
+    except (sql.exc.ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("postgres", "postgresql") or "@" in (url.host or ""):
+        raise SettingsError(
+            "CVN_DATABASE_URL must look like postgresql://user:password@host:5432/database, "
+            "with any @ in the password written as %40"
+        )
+    return url.set(drivername="postgresql+psycopg2")
+
+
+@contextmanager
+def transaction(home: Home) -> Iterator[sql.Connection]:
+    url = postgres_url() or sql.URL.create("sqlite", database=str(home.root / "results.db"))
+    timeout = {"timeout" if url.drivername == "sqlite" else "connect_timeout": _CONNECT_SECONDS}
+    try:
+        with sql.create_engine(url, poolclass=sql.NullPool, connect_args=timeout).begin() as connection:
+            yield connection
+    except sql.exc.DBAPIError as error:
+        raise storage_error(error) from None
+
+
+def storage_error(error: sql.exc.DBAPIError) -> StorageError:
+    """The driver's first line, without the statement and its values."""
+    return StorageError(f"the database failed: {str(error.orig).strip().splitlines()[0]}")
+
+
+def replace_results(home: Home, columns: Mapping[str, type], rows: Sequence[Mapping[str, Any]]) -> None:
+    """Make the table hold exactly `rows`, in one transaction: readers see all the old rows or all the new."""
+    table = sql.Table(
+        "finetune_results",
+        sql.MetaData(),
+        *(sql.Column(name, _SQL_TYPES[kind], primary_key=name in _ROW_KEY) for name, kind in columns.items()),
+    )
+    with transaction(home) as connection:
+        table.create(connection, checkfirst=True)
+        connection.execute(table.delete())
+        if rows:
+            connection.execute(table.insert(), rows)

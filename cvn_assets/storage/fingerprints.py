@@ -1,0 +1,60 @@
+"""Short digests of data, settings and code, which key all stored work."""
+
+import hashlib
+from functools import cache, lru_cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+from pydantic_core import to_json
+
+Stage = Literal["capture", "forensics", "models", "scores", "report"]
+
+_PACKAGE = Path(__file__).parent.parent
+_SHARED_CODE = ("settings", "metrics", "data", "study")
+_SHARED_LIBRARIES = ("numpy", "pandas")
+# What else can change each stage's result: this project's packages, then libraries.
+_CODE_OF: dict[Stage, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "capture": ((), ("duckdb", "pyarrow")),
+    "forensics": (("forensics",), ("lightgbm", "xgboost")),
+    "models": (("models",), ("xgboost", "optuna")),
+    "scores": (("models", "gate"), ("scipy",)),
+    "report": (("gate", "report"), ("scipy",)),
+}
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def fingerprint(*parts: object) -> str:
+    """A digest of settings and other plain values."""
+    return digest(to_json(parts, fallback=str))[:20]
+
+
+def file_digest(path: Path) -> str:
+    return _digest_of_version(path, file_version(path))
+
+
+def file_version(path: Path) -> tuple[int, ...]:
+    """Changes with any write to the file, even one that restores its size and modification time."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@lru_cache(maxsize=50_000)
+def _digest_of_version(path: Path, _version: tuple[int, ...]) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+@cache
+def code_version(stage: Stage) -> str:
+    """Taken from the source itself, so that no release can forget to raise it."""
+    packages, libraries = _CODE_OF[stage]
+    files = [path for name in (*_SHARED_CODE, *packages) for path in sorted((_PACKAGE / name).rglob("*"))]
+    sources = [file_digest(path) for path in files if path.suffix in (".py", ".j2", ".css")]
+    return fingerprint(sources, [library_version(name) for name in (*_SHARED_LIBRARIES, *libraries)])[:12]
+
+
+library_version = cache(version)

@@ -1,0 +1,114 @@
+"""Training, calibrating and scoring a cell. None of it starts without a current, clean verdict."""
+
+from dataclasses import dataclass
+
+from cvn_assets.data.fold import Fold, with_test_split
+from cvn_assets.errors import NotClearedError, StaleError
+from cvn_assets.gate.scores import Candidate, score_cell
+from cvn_assets.models.model import calibrate
+from cvn_assets.models.training import Fit, TrainingData, train_variant
+from cvn_assets.settings.training import CALIBRATIONS
+from cvn_assets.storage.artefact import Artefact, Made
+from cvn_assets.storage.fingerprints import code_version, fingerprint
+from cvn_assets.storage.home import Cell
+from cvn_assets.study.capturing import load_fold
+from cvn_assets.study.derivatives import require_proof
+from cvn_assets.study.examination import Examination, read_verdict
+from cvn_assets.study.latest import Latest
+from cvn_assets.study.study import Study
+
+_TRAINING_DATA = Latest[TrainingData]()
+
+
+@dataclass(frozen=True)
+class Modelling:
+    study: Study
+    cell: Cell
+    fold: Artefact
+
+    @classmethod
+    def cleared(cls, study: Study, cell: Cell) -> "Modelling":
+        """A blocking check stops only its own run, so each step reads the verdict for itself."""
+        examination = Examination.standing(study, cell)
+        if examination is None:
+            raise NotClearedError(
+                f"{cell} has no forensic verdict for its present data and settings; run the forensics job first"
+            )
+        verdict = read_verdict(examination.verdict)
+        if verdict.status != "NO_DIVERGENCE":
+            raise NotClearedError(f"{cell} is blocked by forensics: {verdict.notes}")
+        return cls(study, cell, examination.fold)
+
+    def fit_of(self, variant: str) -> Artefact:
+        settings = self.study.settings
+        if variant not in settings.variant_names:
+            raise StaleError(f"'{variant}' is no longer one of the study's variants; reload the definitions")
+        recipe = (settings.variants[variant].loss, settings.trees_of(variant), settings.tuning)
+        made_from = fingerprint(code_version("models"), self.fold.record.sha256, recipe)
+        return Artefact(self.study.home.cell(self.cell) / "fits" / f"{variant}.fit", made_from)
+
+    def model_of(self, variant: str) -> Artefact:
+        made_from = fingerprint(self.fit_of(variant).fingerprint, self.study.settings.calibration)
+        return Artefact(self.study.home.models_folder(self.cell) / f"{variant}.cvn", made_from)
+
+    @property
+    def scores(self) -> Artefact:
+        settings = self.study.settings
+        models = {variant: self.model_of(variant).fingerprint for variant in settings.variant_names}
+        made_from = fingerprint(code_version("scores"), self.cell, models, settings.trading)
+        return Artefact(self.study.home.cell(self.cell) / "scores.bin", made_from)
+
+    def is_scored(self) -> bool:
+        models = map(self.model_of, self.study.settings.variant_names)
+        return self.scores.is_current() and all(model.is_current() for model in models)
+
+    def train(self, variant: str, threads: int) -> Made:
+        require_proof(self.study.home)
+        settings = self.study.settings
+
+        def make() -> bytes:
+            data = _TRAINING_DATA.get(self.fold.record.sha256, lambda: TrainingData(self._fold_with_test()))
+            loss, trees = settings.variants[variant].loss, settings.trees_of(variant)
+            return train_variant(data, loss, trees, trials=settings.tuning.trials, threads=threads).to_bytes()
+
+        return self.fit_of(variant).ensure(make)
+
+    def score(self) -> Made:
+        """Fit every calibrator on val and score it on test. Keep a model with the configured one."""
+        if self.is_scored():
+            return Made(self.scores, reused=True)
+        settings, fold = self.study.settings, self._fold_with_test()
+        candidates = [found for name in settings.variant_names for found in self._calibrate(name, fold)]
+        kept = {self.model_of(variant).path for variant in settings.variant_names}
+        for outdated in set(self.study.home.models_folder(self.cell).glob("*.cvn")) - kept:
+            outdated.unlink(missing_ok=True)
+        assert fold.test is not None
+        scores = score_cell(
+            *self.cell,
+            fold.test,
+            candidates,
+            calibration=settings.calibration.method,
+            trading=settings.trading,
+        )
+        self.scores.write(scores.to_bytes(), notes=fold.notes)
+        return Made(self.scores, reused=False)
+
+    def _calibrate(self, variant: str, fold: Fold) -> list[Candidate]:
+        fit = Fit.from_bytes(self.fit_of(variant).read())
+        assert fit.test_margins is not None
+        models = {method: calibrate(fit, fold.val, method) for method in CALIBRATIONS}
+        self.model_of(variant).ensure(models[self.study.settings.calibration.method].to_bytes)
+        return [
+            Candidate(
+                variant,
+                method,
+                fit.best_iteration,
+                fit.test_margins,
+                model.probabilities(fit.test_margins),
+                model.theta,
+            )
+            for method, model in models.items()
+        ]
+
+    def _fold_with_test(self) -> Fold:
+        return with_test_split(load_fold(self.fold))

@@ -1,0 +1,221 @@
+"""Where a study's folds come from: candle files, the synthetic market or users' own fold files."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from io import BytesIO
+from pathlib import Path
+
+import pandas as pd
+
+from cvn_assets.data.candle_folder import CandleFolder, find_candle_files
+from cvn_assets.data.candles import read_candle_files
+from cvn_assets.data.extra_features import extra_features
+from cvn_assets.data.fold import Fold
+from cvn_assets.data.fold_folder import find_fold_files
+from cvn_assets.data.fold_table import read_fold
+from cvn_assets.data.synthetic import synthetic_candles, synthetic_names
+from cvn_assets.data.walk_forward import History, LabelledBars, Window, plan_windows, range_notes
+from cvn_assets.errors import InputError
+from cvn_assets.settings.study import Settings
+from cvn_assets.storage.artefact import Artefact
+from cvn_assets.storage.fingerprints import code_version, digest, file_digest, fingerprint
+from cvn_assets.storage.home import Cell, Home
+from cvn_assets.study.latest import Latest
+
+_LABELLED_BARS = Latest[LabelledBars]()
+
+
+class Source(ABC):
+    """Each instance looks at the files once. Make a new one to see changes."""
+
+    description: str
+    is_synthetic = False
+
+    def __init__(self, home: Home, settings: Settings) -> None:
+        self.home, self.settings = home, settings
+
+    @property
+    @abstractmethod
+    def cells(self) -> list[Cell]: ...
+
+    @property
+    @abstractmethod
+    def files(self) -> list[Path]: ...
+
+    @abstractmethod
+    def fingerprint(self, cell: Cell) -> str:
+        """Changes when `fold(cell)` might. Raises `InputError` when the data cannot make the study."""
+
+    @abstractmethod
+    def fold(self, cell: Cell) -> Fold: ...
+
+    @property
+    def notes(self) -> list[str]:
+        return []
+
+    def _included(self, found: list[str]) -> list[str]:
+        excluded = self.settings.data.exclude
+        if kept := [crypto for crypto in found if crypto not in excluded]:
+            return kept
+        raise InputError("data.exclude leaves no crypto to study")
+
+
+class FoldFiles(Source):
+    def __init__(self, home: Home, settings: Settings, folder: Path) -> None:
+        super().__init__(home, settings)
+        self.folder = folder
+        self.description = f"captured folds in {folder}"
+
+    @cached_property
+    def _file_of(self) -> dict[Cell, Path]:
+        found = find_fold_files(self.folder)
+        cryptos = self._included([crypto for crypto, _ in found])
+        return {Cell(*key): path for key, path in sorted(found.items()) if key[0] in cryptos}
+
+    @property
+    def cells(self) -> list[Cell]:
+        return list(self._file_of)
+
+    @property
+    def files(self) -> list[Path]:
+        return list(self._file_of.values())
+
+    def fingerprint(self, cell: Cell) -> str:
+        return fingerprint(code_version("capture"), file_digest(self._file_of[cell]))
+
+    def fold(self, cell: Cell) -> Fold:
+        return read_fold(self._file_of[cell])
+
+
+class Market(Source):
+    """Candles, from which features, labels and walk-forward folds are made."""
+
+    def __init__(self, home: Home, settings: Settings) -> None:
+        super().__init__(home, settings)
+        self._extra_digests: dict[str, str] = {}
+
+    @property
+    @abstractmethod
+    def cryptos(self) -> list[str]: ...
+
+    @abstractmethod
+    def _origin(self, crypto: str) -> object: ...
+
+    @abstractmethod
+    def _read(self, crypto: str) -> pd.DataFrame: ...
+
+    @property
+    def cells(self) -> list[Cell]:
+        folds = range(1, self.settings.walk_forward.folds + 1)
+        return [Cell(crypto, fold) for crypto in self.cryptos for fold in folds]
+
+    def expected_candles(self, crypto: str) -> Artefact:
+        return Artefact(
+            self.home.candles_file(crypto), fingerprint(code_version("capture"), self._origin(crypto))
+        )
+
+    def stored_candles(self, crypto: str) -> Artefact:
+        """Clean candles, parsed once for each version of their files."""
+        stored = self.expected_candles(crypto)
+        if not stored.is_current():
+            candles = self._read(crypto)
+            history = History.of(candles)
+            stored.write(candles.to_parquet(), **{name: str(value) for name, value in vars(history).items()})
+        return stored
+
+    def candles(self, crypto: str) -> pd.DataFrame:
+        return pd.read_parquet(BytesIO(self.stored_candles(crypto).read()))
+
+    @cached_property
+    def histories(self) -> dict[str, History]:
+        facts = {crypto: self.stored_candles(crypto).record.facts for crypto in self.cryptos}
+        return {
+            crypto: History(pd.Timestamp(of["first"]), pd.Timestamp(of["last"]), pd.Timedelta(of["step"]))
+            for crypto, of in facts.items()
+        }
+
+    @cached_property
+    def windows(self) -> list[Window]:
+        return plan_windows(self.histories, self.settings.walk_forward, self.settings.label)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(range_notes(self.histories, self.settings.walk_forward).values())
+
+    def fingerprint(self, cell: Cell) -> str:
+        return fingerprint(self._bars_fingerprint(cell.crypto), self.windows[cell.fold - 1])
+
+    def fold(self, cell: Cell) -> Fold:
+        bars = _LABELLED_BARS.get(
+            self._bars_fingerprint(cell.crypto),
+            lambda: LabelledBars(
+                self.candles(cell.crypto), self.settings.label, self.settings.features.extra
+            ),
+        )
+        return bars.fold(self.windows[cell.fold - 1])
+
+    def _bars_fingerprint(self, crypto: str) -> str:
+        if (extra := self.settings.features.extra) and crypto not in self._extra_digests:
+            # Their values, not their code: the function may import other files or read other data.
+            values = extra_features(self.candles(crypto), extra)
+            self._extra_digests[crypto] = fingerprint(list(values), digest(values.to_numpy().tobytes()))
+        candles = self.expected_candles(crypto).fingerprint
+        return fingerprint(candles, self.settings.label, self._extra_digests.get(crypto))
+
+
+class CandleFiles(Market):
+    def __init__(self, home: Home, settings: Settings, folder: Path) -> None:
+        super().__init__(home, settings)
+        self.folder = folder
+        self.description = f"candles in {folder}"
+
+    @cached_property
+    def _found(self) -> CandleFolder:
+        return find_candle_files(self.folder, self.settings.data.timeframe)
+
+    @property
+    def cryptos(self) -> list[str]:
+        return self._included(sorted(self._found.files))
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for crypto in self.cryptos for path in self._found.files[crypto]]
+
+    @property
+    def notes(self) -> list[str]:
+        ignored = [f"{path.name} ({reason})" for path, reason in self._found.ignored.items()]
+        listed = ", ".join(ignored[:3]) + (f" and {len(ignored) - 3} more" if len(ignored) > 3 else "")
+        return super().notes + ([f"Files not used: {listed}."] if ignored else [])
+
+    def _origin(self, crypto: str) -> object:
+        return [file_digest(path) for path in self._found.files[crypto]]
+
+    def _read(self, crypto: str) -> pd.DataFrame:
+        return read_candle_files(self._found.files[crypto])
+
+
+class SyntheticMarket(Market):
+    description = "the built-in synthetic market (invented data)"
+    is_synthetic = True
+
+    @property
+    def cryptos(self) -> list[str]:
+        return self._included(synthetic_names(self.settings.synthetic))
+
+    @property
+    def files(self) -> list[Path]:
+        return []
+
+    def _origin(self, crypto: str) -> object:
+        return crypto, self.settings.synthetic.model_dump(exclude={"cryptos"})
+
+    def _read(self, crypto: str) -> pd.DataFrame:
+        return synthetic_candles(self.settings.synthetic, crypto)
+
+
+def source_of(home: Home, settings: Settings) -> Source:
+    if settings.data.folds:
+        return FoldFiles(home, settings, settings.data.folds)
+    if settings.data.candles:
+        return CandleFiles(home, settings, settings.data.candles)
+    return SyntheticMarket(home, settings)
