@@ -9,6 +9,7 @@ import pandas as pd
 from filelock import FileLock
 
 from cvn_assets.errors import StaleError
+from cvn_assets.files import spreadsheet_csv
 from cvn_assets.gate.outcome import MissingCell, Outcome, evaluate_study
 from cvn_assets.gate.scores import RESULT_COLUMNS, CellScores
 from cvn_assets.report.study import CellStatus, Provenance, render_report
