@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints requirements.lock
+
+.PHONY: run ui test lint benchmark lock
+
+# Pass options through, as in: make run ARGS="--candles my_candles"
+run: .venv/installed
+	$(BIN)/cvn run $(ARGS)
+
+ui: .venv/installed
+	$(BIN)/cvn ui $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/installed-dev
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+lock: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --all-extras --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --output-file requirements.lock $(ARGS)
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+.venv/installed: pyproject.toml requirements.lock | $(BIN)/uv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml requirements.lock | $(BIN)/uv
+	$(INSTALL) --editable ".[dev,fetch,celery]"
+	touch .venv/installed $@
