@@ -94,7 +94,9 @@ def measure_resemblance(train: Rows, val: Rows) -> Resemblance:
     company = np.sqrt(np.maximum(squares, 0) / len(before))
     memory = np.abs(val.persistence[:, None] - train.persistence)
 
-    quantiles_before, quantiles_after = (np.nan_to_num(rows.quantiles, posinf=0, neginf=0) for rows in (train, val))
+    quantiles_before, quantiles_after = (
+        np.nan_to_num(rows.quantiles, posinf=0, neginf=0) for rows in (train, val)
+    )
     gap = sum(np.abs(a[:, None] - b) for a, b in zip(quantiles_after.T, quantiles_before.T, strict=True))
     width = np.ptp(quantiles_after, axis=1)[:, None] + np.ptp(quantiles_before, axis=1)
     shape = gap / (gap + quantiles_before.shape[1] * width + 1e-300)

@@ -117,7 +117,9 @@ def _compare_periods(evidence: Evidence, sheet: Sheet) -> None:
             record(SPLITS_OVERLAP, observed, ["timestamp"])
             continue
         if stamps[first].max() > end:
-            observed = f"{first} has rows later than all of {second}, so {second} is not a test on the future."
+            observed = (
+                f"{first} has rows later than all of {second}, so {second} is not a test on the future."
+            )
             sheet.warn(SPLITS_OVERLAP, observed, ["timestamp"])
         _find_reaching_labels(splits[first], first, second, start, sheet)
 
@@ -174,8 +176,13 @@ def _scan_leads_and_lags(evidence: Evidence, sheet: Sheet) -> None:
     sheet.metrics |= {"rows_late": late, "lead_lag": []}
     if evidence.labelled:
         shown = max(evidence.labelled, key=lambda name: abs(late.get(name, 0)))
-        lags = {*range(-CHART_LAGS, CHART_LAGS + 1), *(offset - late.get(shown, 0) for offset in range(-2, 4))}
-        scores = [{"lag": lag, "score": evidence.rows[shown].auc(lag).max(initial=0.5)} for lag in sorted(lags)]
+        lags = {
+            *range(-CHART_LAGS, CHART_LAGS + 1),
+            *(offset - late.get(shown, 0) for offset in range(-2, 4)),
+        }
+        scores = [
+            {"lag": lag, "score": evidence.rows[shown].auc(lag).max(initial=0.5)} for lag in sorted(lags)
+        ]
         sheet.metrics |= {"lead_lag": scores, "lead_lag_split": shown}
     if not late:
         no_step = "no feature responds to earlier labels, as features of a market in time order do"

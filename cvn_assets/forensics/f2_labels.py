@@ -74,7 +74,9 @@ def _check_rates(evidence: Evidence, sheet: Sheet) -> None:
             sheet.undecided = f"{name} has too few rows: {len(split)}, and {MIN_ROWS} are needed"
             sheet.skip(sheet.undecided, BUY_RATE)
         elif rate in (0, 1):
-            observed = f"{name} has only one class: all {len(split):,} labels are {rate:.0f}. Both are needed."
+            observed = (
+                f"{name} has only one class: all {len(split):,} labels are {rate:.0f}. Both are needed."
+            )
             sheet.error(BUY_RATE, observed, ["label"])
         elif not low <= rate <= high:
             observed = f"The BUY rate of {name} is {rate:.2%}, outside {low:.1%} to {high:.0%}."
@@ -157,7 +159,11 @@ def _check_weights(name: str, split: Split, sheet: Sheet) -> None:
         return
     counts = {"negative": weight < 0, "missing (NaN)": np.isnan(weight), "infinite": np.isposinf(weight)}
     faults = [f"{rows.sum():,} are {fault}" for fault, rows in counts.items() if rows.any()]
-    classes = {"row": split.label == split.label, "BUY row": split.label == 1, "NOT_BUY row": split.label == 0}
+    classes = {
+        "row": split.label == split.label,
+        "BUY row": split.label == 1,
+        "NOT_BUY row": split.label == 0,
+    }
     unweighted = [kind for kind, rows in classes.items() if rows.any() and not weight[rows].any()]
     if faults:
         observed = f"Of {len(weight):,} {name} weights, {' and '.join(faults)} (limit 0)."

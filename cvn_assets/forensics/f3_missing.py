@@ -97,7 +97,8 @@ def _compare_missingness(evidence: Evidence, name: str, rows: Rows, sheet: Sheet
     # A warm-up or an outage is one long run, which says much less than as many scattered rows.
     significant = np.abs(flags.correlation()) > LEAK_SIGMAS * flags.correlation_noise()
     buy, other = (
-        (missing[of_class].sum(axis=0) + 0.5) / (of_class.sum() + 1) for of_class in (rows.is_buy, ~rows.is_buy)
+        (missing[of_class].sum(axis=0) + 0.5) / (of_class.sum() + 1)
+        for of_class in (rows.is_buy, ~rows.is_buy)
     )
     odds_ratio = np.exp(np.abs(np.log(buy / (1 - buy) * (1 - other) / other)))
     leaks = significant & (odds_ratio > LEAK_ODDS_RATIO) & (np.abs(buy - other) > LEAK_CLASS_SHARE)

@@ -54,7 +54,10 @@ def examine(evidence: Evidence, limits: ForensicLimits, sheet: Sheet) -> None:
         sheet.skip(TOO_FEW_LABELS, *CHECK.probes)
         return
     correlations = {name: _correlations(evidence, name, rows) for name, rows in splits.items()}
-    seen = {name: measure_foresight(rows, evidence.rows[name], evidence.step(name)) for name, rows in splits.items()}
+    seen = {
+        name: measure_foresight(rows, evidence.rows[name], evidence.step(name))
+        for name, rows in splits.items()
+    }
     _list_strongest(evidence, splits, correlations, sheet)
 
     limit = limits.leak_corr_threshold
@@ -90,7 +93,9 @@ def _with_text_encoded(evidence: Evidence, rows: Rows) -> Rows:
         for known in (first_half, ~first_half):
             excess = rows.is_buy[known] - rows.is_buy[known].mean()
             counts = np.bincount(codes[known], minlength=len(levels))
-            values[~known, column] = (np.bincount(codes[known], excess, len(levels)) / (counts + 5))[codes[~known]]
+            values[~known, column] = (np.bincount(codes[known], excess, len(levels)) / (counts + 5))[
+                codes[~known]
+            ]
     return rows.holding(values)
 
 
@@ -111,7 +116,9 @@ def _list_strongest(
     for at, column in enumerate(evidence.fold.feature_names):
         # The shorter split speaks only where it is stronger by more than its noise.
         name = max(splits, key=lambda name: abs(correlations[name][at]) - 4 * splits[name].noise)
-        records.append({"column": column, "correlation": correlations[name][at], "auc": aucs[name][at], "split": name})
+        records.append(
+            {"column": column, "correlation": correlations[name][at], "auc": aucs[name][at], "split": name}
+        )
     sheet.metrics["top_correlations"] = sorted(records, key=lambda record: -abs(record["correlation"]))[:10]
 
 
@@ -135,7 +142,9 @@ def _report_leak(
     names = evidence.names(columns)
     elsewhere = [seen[name].auc[columns].max() for name in seen if name not in where]
     one_split = bool(elsewhere) and elsewhere[0] - 0.5 < (seen[where[0]].auc[columns].max() - 0.5) / 2
-    place = f"{where[0]} only (AUC {elsewhere[0]:.2f} in the other split)" if one_split else " and ".join(where)
+    place = (
+        f"{where[0]} only (AUC {elsewhere[0]:.2f} in the other split)" if one_split else " and ".join(where)
+    )
     details = [f"{name} ({value})" for name, value in zip(names, values, strict=True)]
     hypotheses = ["H5", "H3"] if one_split else ["H5"]
     sheet.error(probe, f"{headline} in {place} through {listing(details)}.", names, hypotheses)
@@ -186,12 +195,16 @@ def _is_partial_look_ahead(rows: Rows, columns: list[int], alone: Foresight, joi
     return bool(is_held.any() or (alone.knows_present[ahead].any() and not is_clean))
 
 
-def _report_suspects(evidence: Evidence, seen: Mapping[str, Foresight], blamed: NDArray, sheet: Sheet) -> None:
+def _report_suspects(
+    evidence: Evidence, seen: Mapping[str, Foresight], blamed: NDArray, sheet: Sheet
+) -> None:
     ahead: dict[int, str] = {}
     strong: dict[int, str] = {}
     for name, foresight in seen.items():
         for at in np.flatnonzero((foresight.rows_ahead > 0) & ~blamed):
-            ahead.setdefault(at, f"by about {foresight.rows_ahead[at]} rows, AUC {foresight.auc[at]:.2f} in {name}")
+            ahead.setdefault(
+                at, f"by about {foresight.rows_ahead[at]} rows, AUC {foresight.auc[at]:.2f} in {name}"
+            )
         for at in np.flatnonzero((foresight.auc >= SUSPECT_AUC) & (foresight.sigmas > SIGMAS) & ~blamed):
             strong.setdefault(at, f"AUC {foresight.auc[at]:.2f} in {name}")
     for headline, values in (

@@ -59,7 +59,9 @@ def examine(evidence: Evidence, limits: ForensicLimits, sheet: Sheet) -> None:
     unexplained[evidence.text_columns] = False
     unexplained[_report_identities(evidence, movement, sheet)] = False
     unexplained[_report_scales(evidence, movement, unexplained, sheet)] = False
-    _report_shifts(evidence, movement, np.where(unexplained, shift, np.nan), limits.drift_sigma_threshold, sheet)
+    _report_shifts(
+        evidence, movement, np.where(unexplained, shift, np.nan), limits.drift_sigma_threshold, sheet
+    )
     _report_new_levels(evidence, sheet)
 
 
@@ -88,7 +90,9 @@ def _report_identities(evidence: Evidence, movement: Movement, sheet: Sheet) -> 
     pairs = [pair for pair in resemblance.swaps() if not movement.wanders[list(pair[:2])].all()]
     swapped = [column for pair in pairs for column in pair[:2]]
     if pairs:
-        details = [f"{' and '.join(evidence.names(pair[:2]))} ({min(pair[2], 999):.0f} times)" for pair in pairs]
+        details = [
+            f"{' and '.join(evidence.names(pair[:2]))} ({min(pair[2], 999):.0f} times)" for pair in pairs
+        ]
         observed = (
             f"Columns are swapped: in val, each is closer to the other's train values than to its own "
             f"(limit {SWAP_GAIN:.0f} times): {listing(details)}."
@@ -96,7 +100,9 @@ def _report_identities(evidence: Evidence, movement: Movement, sheet: Sheet) -> 
         sheet.error(COLUMNS_SWAPPED, observed, evidence.names(swapped))
     mirrored = [at for at in np.flatnonzero(resemblance.mirrored & ~movement.wanders) if at not in swapped]
     if names := evidence.names(mirrored):
-        observed = f"The sign flips in val, reversing the correlations with the other features: {listing(names)}."
+        observed = (
+            f"The sign flips in val, reversing the correlations with the other features: {listing(names)}."
+        )
         sheet.error(SCALE_CHANGE, observed, names)
     return [*swapped, *mirrored]
 
@@ -126,7 +132,9 @@ def _report_scales(evidence: Evidence, movement: Movement, unexplained: NDArray,
     drifting = unexplained & often & ~rescaled & spread_follows & (np.abs(change) > np.log(WARN_SCALE_RATIO))
     if len(columns := np.flatnonzero(drifting)):
         names = evidence.names(columns)
-        details = [f"{name} (×{movement.pace_ratio[at]:.2g})" for name, at in zip(names, columns, strict=True)]
+        details = [
+            f"{name} (×{movement.pace_ratio[at]:.2g})" for name, at in zip(names, columns, strict=True)
+        ]
         observed = f"The scale drifts in val (warning from {WARN_SCALE_RATIO:.0f}-fold): {listing(details)}."
         sheet.warn(DRIFT, observed, names)
     return rescaled
@@ -136,7 +144,9 @@ def _changes(evidence: Evidence, movement: Movement) -> zip:
     return zip((movement.train_changes, movement.val_changes), evidence.rows.values(), strict=True)
 
 
-def _report_shifts(evidence: Evidence, movement: Movement, shift: NDArray, limit: float, sheet: Sheet) -> None:
+def _report_shifts(
+    evidence: Evidence, movement: Movement, shift: NDArray, limit: float, sheet: Sheet
+) -> None:
     train, val = evidence.totals.values()
     beyond = shift > limit
     natural = np.zeros_like(beyond)
@@ -144,7 +154,12 @@ def _report_shifts(evidence: Evidence, movement: Movement, shift: NDArray, limit
         natural[at] = _moves_by_nature(evidence, movement, at)
     for record, probe, concerned, headline in (
         (sheet.error, MEAN_SHIFT, beyond & ~natural, "The mean shifts in val"),
-        (sheet.warn, DRIFT, natural, "The mean drifts far in val, but as a price, a date or a rare flag does"),
+        (
+            sheet.warn,
+            DRIFT,
+            natural,
+            "The mean drifts far in val, but as a price, a date or a rare flag does",
+        ),
         (sheet.warn, DRIFT, ~beyond & (shift > min(1.0, limit / 2)), "The mean drifts in val"),
     ):
         if len(columns := np.flatnonzero(concerned)):
@@ -155,7 +170,9 @@ def _report_shifts(evidence: Evidence, movement: Movement, shift: NDArray, limit
                 f"{train.mean[at]:.4g} to {val.mean[at]:.4g})"
                 for name, at in zip(names, columns, strict=True)
             ]
-            record(probe, f"{headline} (limit {limit:g} train standard deviations): {listing(details)}.", names)
+            record(
+                probe, f"{headline} (limit {limit:g} train standard deviations): {listing(details)}.", names
+            )
 
 
 def _moves_by_nature(evidence: Evidence, movement: Movement, column: int) -> bool:
@@ -179,7 +196,9 @@ def _report_new_levels(evidence: Evidence, sheet: Sheet) -> None:
             shares[evidence.fold.feature_names[at]] = unseen.mean()
     if shares:
         details = [f"{name} ({share:.0%} of rows)" for name, share in shares.items()]
-        sheet.warn(DRIFT, f"Val has text that train never saw (warning from 25%): {listing(details)}.", list(shares))
+        sheet.warn(
+            DRIFT, f"Val has text that train never saw (warning from 25%): {listing(details)}.", list(shares)
+        )
 
 
 CHECK = Check(

@@ -105,7 +105,8 @@ def _rows_ahead(columns: Rows, step: Step) -> NDArray[np.intp]:
         return np.zeros(size.shape[1], np.intp)
     peak = early.max(axis=0)
     # Volatility and true signal also show before the step, but faintly beside what follows it.
-    ahead = peak >= np.maximum(size.max(axis=0) / 2, max(PEAK_SIGMAS * columns.noise, 0.08))
+    noise = np.maximum(columns.noise, 1.48 * np.median(size, axis=0))
+    ahead = peak >= np.maximum(size.max(axis=0) / 2, np.maximum(PEAK_SIGMAS * noise, 0.08))
     return np.where(ahead, len(early) - (early >= 0.6 * peak).argmax(axis=0), 0)
 
 

@@ -48,13 +48,21 @@ def grow_tree(evidence: Evidence, *, every_feature: bool = False) -> Tree:
     params = _params(evidence) | ({"feature_fraction": 1.0} if every_feature else {})
     labels = train.is_buy.astype(np.float32)
     dataset = lightgbm.Dataset(
-        train.values, labels, weight=usable_weights(evidence), categorical_feature=evidence.text_columns, params=params
+        train.values,
+        labels,
+        weight=usable_weights(evidence),
+        categorical_feature=evidence.text_columns,
+        params=params,
     )
     try:
         booster = lightgbm.train(params, dataset, 1, keep_training_booster=True)
     except lightgbm.basic.LightGBMError as error:
-        raise InputError(f"LightGBM refused the tree's parameters: {str(error).strip().splitlines()[0]}") from None
-    probabilities = {name: np.asarray(booster.predict(rows.values, num_threads=1)) for name, rows in evidence.rows.items()}
+        raise InputError(
+            f"LightGBM refused the tree's parameters: {str(error).strip().splitlines()[0]}"
+        ) from None
+    probabilities = {
+        name: np.asarray(booster.predict(rows.values, num_threads=1)) for name, rows in evidence.rows.items()
+    }
     explained = train.values[:: -(-len(train) // SHAP_ROWS)]
     shap = np.asarray(booster.predict(explained, pred_contrib=True, num_threads=1))[:, :-1]
 
@@ -72,7 +80,9 @@ def usable_weights(evidence: Evidence) -> NDArray | None:
         return None
     weight = weight[rows.positions]
     valid = np.isfinite(weight).all() and (weight >= 0).all()
-    return weight / weight.mean() if valid and weight[rows.is_buy].any() and weight[~rows.is_buy].any() else None
+    return (
+        weight / weight.mean() if valid and weight[rows.is_buy].any() and weight[~rows.is_buy].any() else None
+    )
 
 
 def _params(evidence: Evidence) -> dict[str, Any]:

@@ -1,0 +1,55 @@
+"""The six checks in their order, and the one way to run any of them."""
+
+import warnings
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from cvn_assets.forensics import f1_alignment, f2_labels, f3_missing, f4_leakage, f5_drift, f6_tree
+from cvn_assets.forensics.evidence import Evidence
+from cvn_assets.forensics.probe import Check, Sheet, plain
+from cvn_assets.forensics.results import ForensicResult
+from cvn_assets.settings.limits import ForensicLimits
+
+__all__ = ["CHECKS", "Check", "run_check"]
+
+CHECKS: tuple[Check, ...] = (
+    f1_alignment.CHECK,
+    f2_labels.CHECK,
+    f3_missing.CHECK,
+    f4_leakage.CHECK,
+    f5_drift.CHECK,
+    f6_tree.CHECK,
+)
+
+
+def run_check(check: Check, evidence: Evidence, limits: ForensicLimits) -> ForensicResult:
+    sheet = Sheet()
+    # One BLAS thread adds in one order on any machine. Empty and constant columns give NaN on purpose.
+    with threadpool_limits(1, "blas"), np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
+        check.examine(evidence, limits, sheet)
+    return _result(check, sheet)
+
+
+def _result(check: Check, sheet: Sheet) -> ForensicResult:
+    findings = sorted(sheet.findings, key=lambda finding: finding.severity != "ERROR")
+    failed = any(finding.severity == "ERROR" for finding in findings)
+    undecided = sheet.undecided is not None and not failed
+    found = {finding.code for finding in findings}
+    not_checked = {code: reason for code, reason in sheet.not_checked.items() if code not in found}
+    notes = [finding.message for finding in findings]
+    if undecided:
+        notes.insert(0, f"Could not decide: {sheet.undecided}.")
+    if not notes:
+        unchecked = f" Not checked: {', '.join(not_checked)}." if not_checked else ""
+        notes.append(f"Nothing found.{unchecked}")
+    return ForensicResult(
+        check_label=check.label,
+        status="FAIL" if failed else "SKIPPED" if undecided else "PASS",
+        notes=" ".join(notes),
+        metrics=plain(sheet.metrics),
+        findings=findings,
+        not_checked=not_checked,
+        undecided=undecided,
+    )
