@@ -1,0 +1,110 @@
+"""Candle files as one clean series: sorted, without repeats, and with no impossible bar."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cvn_assets.data.candle_columns import COLUMNS, PRICES, bars_of
+from cvn_assets.data.candle_quality import bar_step
+from cvn_assets.data.candle_timeframe import timeframe_name
+from cvn_assets.data.tables.formats import read_cells
+from cvn_assets.data.tables.limits import check_size
+from cvn_assets.errors import InputError
+
+_ROUNDING = 1e-9
+"""Two values this close, relatively, are one number that two programs wrote."""
+
+
+def read_candles(path: Path | str) -> pd.DataFrame:
+    """`open`, `high`, `low`, `close` and `volume` on a sorted UTC index of bar-open times.
+
+    Raises `InputError`, naming the row and the cause, for a file that is broken or ambiguous.
+    """
+    return read_candle_files([Path(path).expanduser()])
+
+
+def read_candle_files(paths: Sequence[Path]) -> pd.DataFrame:
+    """One crypto's bars from files that may overlap and come in any order."""
+    parts, rows = {}, 0
+    for path in paths:
+        parts[str(path)] = part = bars_of(read_cells(path))
+        _refuse_impossible_bars(part, path)
+        rows += len(part)
+        check_size(rows, len(COLUMNS), f"{path}, with the files before it,")
+    _refuse_different_steps(parts)
+    bars = _without_repeats(pd.concat(parts).sort_values("time", kind="stable"))
+    if len(bars) < 2:
+        raise InputError(f"{paths[0]} holds {'one bar' if len(bars) else 'no bars'}; export a longer period")
+    _refuse_overlapping_bars(bars)
+    return bars.set_index("time").rename_axis("timestamp")[list(COLUMNS)]
+
+
+def _refuse_impossible_bars(bars: pd.DataFrame, path: Path) -> None:
+    values = {name: bars[name].to_numpy() for name in COLUMNS}
+    faults = {f"{name} is missing": np.isnan(column) for name, column in values.items()}
+    faults |= {f"{name} is infinite": np.isinf(column) for name, column in values.items()}
+    faults |= {f"{name} is not above zero": values[name] <= 0 for name in PRICES}
+    faults["volume is negative"] = values["volume"] < 0
+    for upper, lower in (("high", "low"), ("high", "open"), ("high", "close"), ("open", "low"), ("close", "low")):
+        faults[f"{upper} is below {lower}"] = values[upper] < values[lower] * (1 - _ROUNDING)
+    wrong = np.flatnonzero(np.logical_or.reduce(list(faults.values())))
+    if len(wrong):
+        at = wrong[0]
+        cause = next(cause for cause, rows in faults.items() if rows[at])
+        shown = ", ".join(f"{name} {column[at]:.10g}" for name, column in values.items())
+        fix = "correct or remove the row"
+        if len(wrong) > len(bars) / 2 > 1:
+            fix = "most rows are like it, so check that a header names each column rightly"
+        elif len(wrong) > 1:
+            fix = f"correct or remove it and the {len(wrong) - 1:,} other impossible rows"
+        raise InputError(f"{path}, row {bars.index[at]}: {cause} ({shown}); {fix}")
+
+
+def _refuse_different_steps(parts: dict[str, pd.DataFrame]) -> None:
+    if len(parts) < 2:
+        return
+    times = {source: pd.DatetimeIndex(bars["time"]).unique().sort_values() for source, bars in parts.items()}
+    # A handful of bars with gaps between them does not show its step.
+    sources = {bar_step(index): source for source, index in times.items() if len(index) > 10}
+    if len(sources) > 1:
+        found = " but ".join(f"{source} holds {timeframe_name(step)} bars" for step, source in sources.items())
+        raise InputError(f"{found}; keep one timeframe, or put each file's timeframe in its name")
+
+
+def _without_repeats(bars: pd.DataFrame) -> pd.DataFrame:
+    times = bars["time"].to_numpy("datetime64[ns]")
+    repeats = np.flatnonzero(times[1:] == times[:-1]) + 1
+    for name in COLUMNS:
+        values = bars[name].to_numpy()
+        conflicts = repeats[~np.isclose(values[repeats], values[repeats - 1], rtol=_ROUNDING, atol=0)]
+        if len(conflicts):
+            at = conflicts[0]
+            raise InputError(
+                f"{_place(bars, at)}: the bar of {_time(bars, at)} has {name} {values[at]:.12g}, but"
+                f" {values[at - 1]:.12g} in {_place(bars, at - 1)}; remove the wrong one of these conflicting"
+                " duplicates, or export again in UTC if clocks changed then"
+            )
+    return bars.iloc[np.delete(np.arange(len(bars)), repeats)] if len(repeats) else bars
+
+
+def _refuse_overlapping_bars(bars: pd.DataFrame) -> None:
+    """One short bar is how exchanges restart after an outage. Two within one step are other data."""
+    times = pd.DatetimeIndex(bars["time"])
+    step = bar_step(times)
+    crowded = np.flatnonzero(times[2:] - times[:-2] <= step) + 1
+    if len(crowded):
+        raise InputError(
+            f"{_place(bars, crowded[0])}: the bar of {_time(bars, crowded[0])} lies between two"
+            f" {timeframe_name(step)} bars; correct its time, or keep one timeframe per file"
+        )
+
+
+def _place(bars: pd.DataFrame, at: int) -> str:
+    source, row = bars.index[at]
+    return f"{source}, row {row}"
+
+
+def _time(bars: pd.DataFrame, at: int) -> str:
+    return f"{bars['time'].iloc[at]:%Y-%m-%d %H:%M:%S} UTC"
