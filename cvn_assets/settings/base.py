@@ -14,12 +14,14 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, Mapping) else ():
+    def _refuse_slips(cls, given: Any) -> Any:
+        for key, value in given.items() if isinstance(given, Mapping) else ():
             if key not in cls.model_fields:
                 close = get_close_matches(str(key).lower(), cls.model_fields, n=1)
                 hint = f"did you mean '{close[0]}'?" if close else f"use one of {', '.join(cls.model_fields)}"
                 raise ValueError(f"unknown key {key!r}; {hint}")
+            if isinstance(value, bool) and cls.model_fields[key].annotation in (int, float):
+                raise ValueError(f"{key} takes a number, not true or false")
         return given
 
     @classmethod

@@ -1,0 +1,67 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from cvn_assets.data.features import build_features
+from cvn_assets.errors import InputError
+from tests.market import made_up_candles
+
+
+@pytest.fixture(scope="module")
+def candles():
+    return made_up_candles(bars=1200)
+
+
+@pytest.mark.parametrize("last_kept", [150, 601, 1198])
+def test_changing_later_candles_changes_no_feature(candles, last_kept):
+    changed = candles.copy()
+    changed.iloc[last_kept + 1 :] = made_up_candles(coin=1, bars=1200).iloc[last_kept + 1 :]
+    before, after, moment = build_features(candles), build_features(changed), candles.index[last_kept]
+
+    pd.testing.assert_frame_equal(before.loc[:moment], after.loc[:moment], check_exact=True)
+    assert not before.iloc[-1].equals(after.iloc[-1])
+
+
+def test_features_have_no_unit_of_price_or_volume(candles):
+    rescaled = candles * [1e-6, 1e-6, 1e-6, 1e-6, 1e9]
+
+    np.testing.assert_allclose(build_features(rescaled), build_features(candles), atol=1e-3)
+
+
+def test_flat_stretches_no_volume_and_a_flash_crash_give_finite_features(candles):
+    odd = candles.copy()
+    odd.iloc[300:520] = [*[odd["close"].iloc[299]] * 4, 0]
+    odd.loc[odd.index[800], "low"] = odd["open"].iloc[800] * 0.2
+
+    features = build_features(odd)
+
+    assert features.shape == (1100, 101)
+    assert np.isfinite(features).all(axis=None)
+
+
+def extra(tmp_path, expression):
+    path = tmp_path / "mine.py"
+    path.write_text(f"def make(candles):\n    return {expression}\n")
+    return f"{path}:make"
+
+
+def test_own_features_are_added_under_their_own_names(candles, tmp_path):
+    features = build_features(candles, extra(tmp_path, "{'rsi<30': candles.close.pct_change()}"))
+
+    np.testing.assert_allclose(features["rsi<30"], candles["close"].pct_change().iloc[100:], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("expression", "complaint"),
+    [
+        ("{'next': candles.close.shift(-1)}", "'next' changed when later bars were taken away"),
+        ("{'z': candles.close / candles.close.mean()}", "looks ahead"),
+        ("{'day': candles.close.resample('D').transform('last')}", "looks ahead"),
+        ("{'label': candles.close}", "already in use"),
+        ("candles[['close']].reset_index(drop=True)", "on the index of the candles"),
+        ("1 / 0", "ZeroDivisionError"),
+    ],
+)
+def test_unusable_own_features_are_refused(candles, tmp_path, expression, complaint):
+    with pytest.raises(InputError, match=complaint):
+        build_features(candles, extra(tmp_path, expression))
