@@ -89,6 +89,7 @@ def decide(
         models[baseline],
         judged,
         trading,
+        limits=limits,
         cells=[
             CellLift(
                 crypto=cell.crypto, fold=cell.fold, delta_f1={name: lifts[name].values[i] for name in lifts}
@@ -147,6 +148,7 @@ def _without_cells(
         baseline,
         judged,
         trading,
+        limits=limits,
         cells=[],
         missing=missing,
         time_blocks=0,

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field
 
 from cvn_assets.gate.cell import MissingCell
+from cvn_assets.settings.limits import GateLimits
 
 Verdict = Literal["LOCK", "KEEP_AVAILABLE", "ABANDON", "INCONCLUSIVE"]
 """From best to worst."""
@@ -151,6 +152,7 @@ class Outcome(_Frozen):
     """The cells that were compared."""
     missing: list[MissingCell]
     time_blocks: int
+    limits: GateLimits
     cost_bps: float
     calibration: CalibrationComparison | None
     """None when no cell was compared."""

@@ -7,9 +7,7 @@ from dataclasses import dataclass, field
 from cvn_assets.forensics.results import InvariantVerdict
 from cvn_assets.gate.results import Outcome
 from cvn_assets.report.page import render_page
-
-MAX_LISTED = 60
-"""Entries shown of one kind. With the limit on their length, it keeps any study's page small."""
+from cvn_assets.report.study_charts import study_charts
 
 
 @dataclass(frozen=True)
@@ -44,10 +42,10 @@ class _Square:
 
 @dataclass
 class _FindingGroup:
-    """All findings of one code, as (cell, message) pairs."""
+    """All findings of one code."""
 
     next_step: str = ""
-    cases: list[tuple[str, str]] = field(default_factory=list)
+    cases: list[str] = field(default_factory=list)
 
 
 def render_report(outcome: Outcome, cells: Sequence[CellStatus], provenance: Provenance) -> str:
@@ -63,32 +61,16 @@ def render_report(outcome: Outcome, cells: Sequence[CellStatus], provenance: Pro
         "study.html.j2",
         outcome=outcome,
         provenance=provenance,
-        charts=_charts(outcome),
-        left_out=left_out,
+        charts=study_charts(outcome),
+        left_out=[f"{crypto} fold {fold}: {reason}" for (crypto, fold), reason in left_out.items()],
         grid=grid,
         folds=sorted({cell.fold for cell in cells}),
         cell_count=len(cells),
         cleared=sum(bool(cell.verdict and cell.verdict.status == "NO_DIVERGENCE") for cell in cells),
         findings=_group_findings(cells),
-        not_checked=Counter(reason for cell in cells for reason in _not_checked(cell)).most_common(),
-        cell_notes=Counter(note for cell in cells for note in dict.fromkeys(cell.notes)).most_common(),
-        max_listed=MAX_LISTED,
+        not_checked=_with_counts([_not_checked(cell) for cell in cells]),
+        cell_notes=_with_counts([cell.notes for cell in cells]),
     )
-
-
-def _charts(outcome: Outcome) -> dict[str, str]:
-    if outcome.calibration is None:
-        return {}
-    # Matplotlib takes half a second to import, which users of this module's two types need not pay.
-    from cvn_assets.report import charts
-
-    shown = charts.models_to_draw(outcome)
-    drawn = {
-        "forest": charts.forest_plot(outcome),
-        "f1": charts.f1_chart(outcome),
-        "reliability": charts.reliability_chart(outcome.calibration, shown),
-    }
-    return drawn | ({"equity": charts.equity_chart(outcome.equity, shown)} if outcome.equity else {})
 
 
 def _square(cell: CellStatus, left_out: str | None) -> _Square:
@@ -117,10 +99,15 @@ def _group_findings(cells: Sequence[CellStatus]) -> list[tuple[tuple[str, str, s
             for finding in result.findings:
                 group = groups[finding.severity, result.check_label, finding.code]
                 group.next_step = group.next_step or finding.next_step
-                group.cases.append((f"{cell.crypto} fold {cell.fold}", finding.message))
+                group.cases.append(f"{cell.crypto} fold {cell.fold}: {finding.message}")
     return sorted(groups.items(), key=lambda item: item[0])
 
 
 def _not_checked(cell: CellStatus) -> list[str]:
     results = cell.verdict.results if cell.verdict else ()
     return [f"{code}: {reason}" for result in results for code, reason in result.not_checked.items()]
+
+
+def _with_counts(lines_by_cell: Sequence[Sequence[str]]) -> list[str]:
+    counts = Counter(line for lines in lines_by_cell for line in dict.fromkeys(lines))
+    return [f"{line} ({count} of {len(lines_by_cell)} cells)" for line, count in counts.most_common()]
