@@ -1,14 +1,14 @@
 """F6: what does one tree make of the fold?"""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cvn_assets.forensics.evidence import TOO_FEW_LABELS, Evidence
 from cvn_assets.forensics.foresight import SEPARATING_AUC
 from cvn_assets.forensics.probe import Check, Probe, Sheet, listing
+from cvn_assets.forensics.replay import REPLAY_PROBES, explain_early_stop
+from cvn_assets.forensics.theta_sweep import theta_sweep
 from cvn_assets.forensics.tree import Tree, grow_tree
 from cvn_assets.metrics.ranking import roc_auc
-from cvn_assets.metrics.thresholds import f1_buy
 from cvn_assets.settings.limits import ForensicLimits
 
 TREE_LEAK = Probe(
@@ -27,8 +27,6 @@ NO_SIGNAL = Probe(
 )
 TREE_PROBES = (TREE_LEAK, NO_SIGNAL)
 
-THETAS = np.arange(1, 11) / 20
-
 
 def examine(evidence: Evidence, limits: ForensicLimits, sheet: Sheet) -> None:
     sheet.metrics |= {"theta_sweep": [], "top_features": []}
@@ -36,7 +34,10 @@ def examine(evidence: Evidence, limits: ForensicLimits, sheet: Sheet) -> None:
         sheet.undecided = f"there are too few rows: each split {TOO_FEW_LABELS}"
         sheet.skip(sheet.undecided, *CHECK.probes)
         return
-    _read_tree(evidence, sheet)
+    replayed = explain_early_stop(evidence.fold, has_signal=_read_tree(evidence, sheet))
+    sheet.findings += replayed.findings
+    sheet.metrics |= replayed.metrics
+    sheet.not_checked |= replayed.not_checked
 
 
 def _read_tree(evidence: Evidence, sheet: Sheet) -> bool:
@@ -59,7 +60,7 @@ def _record(evidence: Evidence, tree: Tree, sheet: Sheet) -> None:
     probabilities = tree.probabilities["val"]
     for statistic in ("min", "max", "mean", "std"):
         sheet.metrics[f"iter1_val_proba_{statistic}"] = getattr(probabilities, statistic)()
-    sweep = _sweep(evidence.rows["val"].is_buy, probabilities)
+    sweep = theta_sweep(evidence.rows["val"].is_buy, probabilities)
     best = max(sweep, key=lambda point: point["f1"])
     sheet.metrics |= {
         "chance_train_auc": tree.chance_train_auc,
@@ -74,17 +75,9 @@ def _record(evidence: Evidence, tree: Tree, sheet: Sheet) -> None:
     }
 
 
-def _sweep(is_buy: NDArray, probabilities: NDArray) -> list[dict]:
-    signals = {theta: probabilities >= theta for theta in THETAS}
-    return [
-        {"theta": theta, "f1": f1_buy(is_buy, signal), "n_trades": signal.sum()}
-        for theta, signal in signals.items()
-    ]
-
-
 CHECK = Check(
     "F6_iter1_probe",
     "One tree learns no more than honest features allow, and training has no reason to stop at once.",
-    TREE_PROBES,
+    (*TREE_PROBES, *REPLAY_PROBES),
     examine,
 )

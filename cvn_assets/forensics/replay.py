@@ -1,0 +1,192 @@
+"""Why did training stop at once? Replay the captured trial, change one thing at a time, and see."""
+
+from typing import Any
+
+from cvn_assets.data.fold import Fold, Trial
+from cvn_assets.errors import TrainingError
+from cvn_assets.forensics.probe import Probe, Sheet
+from cvn_assets.forensics.replay_changes import Change, other_changes, slower, without_class_weight
+from cvn_assets.forensics.replay_fit import Replay, Setup, replay
+from cvn_assets.forensics.replay_signal import measure_signal
+from cvn_assets.forensics.theta_sweep import theta_sweep
+from cvn_assets.metrics.thresholds import f1_buy
+
+STOP_BY_WEIGHT = Probe(
+    "early_stop_class_weight",
+    False,
+    "A class weight moves the probabilities off the BUY rate, so the stopping metric worsens from the start.",
+    ("H4", "H6"),
+    "To trade more often, lower the threshold instead; to keep the weight, stop on AUC alone.",
+)
+STOP_BY_SETUP = Probe(
+    "early_stop_setup",
+    False,
+    "Another setting ends training early: the metric, the learning rate, a tree limit or the validation sets.",
+    ("H1",),
+    "Then capture the training again, to confirm.",
+)
+STOP_WITHOUT_SIGNAL = Probe(
+    "early_stop_no_signal",
+    False,
+    "Training stops early because there is little or no signal to learn.",
+    ("H1",),
+    "Early stopping is doing its job. Try other features, a shorter label horizon or more rows.",
+)
+REPLAY_PROBES = (STOP_BY_WEIGHT, STOP_BY_SETUP, STOP_WITHOUT_SIGNAL)
+
+EARLY = 3
+"""A best round up to this is an early stop. A cure lasts longer, and this many times as long as before."""
+LEAST_LOG_LOSS_GAIN = 0.0005
+LEAST_AUC_GAIN = 0.01
+SIGNAL_SIGMAS = 2.0
+HINT_SIGMAS = 1.3
+"""Between the two, a signal is neither shown nor ruled out, so a harmful class weight is still named."""
+_HIGHER_IS_BETTER = ("auc", "average_precision", "map", "ndcg", "pre")
+
+
+def explain_early_stop(fold: Fold, *, has_signal: bool) -> Sheet:
+    """`has_signal` says that signal has been shown already. Otherwise a closer look is taken here."""
+    sheet = Sheet()
+    if not (trials := [trial for trial in fold.trials if trial.patience]):
+        no_trials = "the fold holds no training parameters; record them with capture()"
+        sheet.skip(
+            "the captured training has no early stopping" if fold.trials else no_trials, *REPLAY_PROBES
+        )
+        return sheet
+    trial = min(
+        trials, key=lambda one: (not _is_early(one), len(one.unrecorded), one.best_round or one.rounds)
+    )
+    sheet.metrics = {
+        "trials": len(trials),
+        "trials_stopped_early": sum(map(_is_early, trials)),
+        "captured_best_round": trial.best_round,
+        "replays": [],
+    }
+    try:
+        _Inquiry(fold, trial, sheet).explain(has_signal)
+    except TrainingError as error:
+        sheet.skip(f"{trial.library} refused the replay: {error}", *REPLAY_PROBES)
+    return sheet
+
+
+def _is_early(trial: Trial) -> bool:
+    return trial.best_round is not None and trial.best_round <= EARLY
+
+
+class _Inquiry:
+    def __init__(self, fold: Fold, trial: Trial, sheet: Sheet) -> None:
+        self.fold, self.trial, self.sheet = fold, trial, sheet
+        self.setup = Setup.of(trial)
+        self.base = self._replay("as captured", self.setup)
+        self.opening = f"Training stops at round {trial.best_round or self.base.best_round}"
+        if sheet.metrics["trials"] > 1 and _is_early(trial):
+            share = "In {trials_stopped_early} of {trials} trials".format(**sheet.metrics)
+            self.opening = f"{share} training stops by round {EARLY}. One stops at round {trial.best_round}"
+
+    def explain(self, has_signal: bool) -> None:
+        weight = without_class_weight(self.setup)
+        if self.trial.rounds <= EARLY:
+            observed = f"Training is allowed only {self.trial.rounds} round(s). Raise the number of rounds."
+            self.sheet.warn(STOP_BY_SETUP, observed, hypotheses=("H7",))
+        elif self.base.best_round <= EARLY:
+            self._find_cause(weight, has_signal)
+        elif _is_early(self.trial):
+            self._blame_unrecorded()
+        elif weight and self._cures(unweighted := self._replay(weight.name, weight.setup)):
+            self._blame_weight(weight, unweighted)
+
+    def _find_cause(self, weight: Change | None, has_signal: bool) -> None:
+        unweighted = self._replay(weight.name, weight.setup) if weight else None
+        changes = other_changes(self.fold, self.setup, list(self.base.curves))
+        replays = [(change, self._replay(change.name, change.setup)) for change in changes]
+        cures = [(change, result) for change, result in replays if self._cures(result)]
+        signal = None if has_signal else measure_signal(self.fold)
+        sigmas = SIGNAL_SIGMAS if signal is None else signal.sigmas
+        if signal:
+            self.sheet.metrics["signal_sigmas"] = sigmas
+        if weight and unweighted and sigmas >= HINT_SIGMAS and self._weight_harms(unweighted):
+            self._blame_weight(weight, unweighted)
+        elif cures and sigmas >= SIGNAL_SIGMAS:
+            change, cured = cures[0]
+            observed = f"{self.opening} because of {change.suspect}. {change.fix}: {self._outcome(cured)}."
+            self.sheet.warn(STOP_BY_SETUP, observed, hypotheses=change.hypotheses)
+        elif sigmas >= SIGNAL_SIGMAS:
+            self.sheet.warn(
+                STOP_WITHOUT_SIGNAL,
+                f"{self.opening} with val AUC {self.base.auc:.3f}, and no single change makes it both longer "
+                "and better: the first rounds take all the signal that carries over to val.",
+            )
+        if signal and sigmas < SIGNAL_SIGMAS:
+            self.sheet.warn(
+                STOP_WITHOUT_SIGNAL,
+                f"{self.opening}, and there is no signal to learn that can be told from chance. A small "
+                f"model with no early stopping reaches val AUC {signal.val_auc:.3f}; over val and the end of "
+                f"train it is {sigmas:+.1f} standard errors from chance (signal needs +{SIGNAL_SIGMAS:.0f}).",
+            )
+
+    def _blame_weight(self, weight: Change, unweighted: Replay) -> None:
+        fix, result = weight.fix, unweighted
+        if unweighted.best_round <= EARLY:
+            rate = slower(weight.setup)
+            both = self._replay(f"{weight.name}, {rate.name}", rate.setup)
+            if both.best_round > EARLY:
+                fix, result = f"{fix}, and l{rate.fix[1:]}", both
+        self.sheet.warn(
+            STOP_BY_WEIGHT,
+            f"{self.opening} because of {weight.suspect}: it moves the probabilities off the BUY rate, and "
+            f"the stopping metric ({' and '.join(self.base.curves)}) counts that as getting worse. "
+            f"{fix}: {self._outcome(result)}.",
+        )
+
+    def _blame_unrecorded(self) -> None:
+        lacking = " or ".join(self.trial.unrecorded) or "a callback, or a parameter that is not replayed"
+        advice = "Train once without it."
+        if has_metric := "a custom metric" in self.trial.unrecorded:
+            advice = "A metric at a fixed threshold, such as F1 at 0.5, is flat at first: stop on log loss."
+        self.sheet.warn(
+            STOP_BY_SETUP,
+            f"{self.opening}, but the replay runs to round {self.base.best_round}. "
+            f"The cause is in what the replay lacks: {lacking}. {advice}",
+            hypotheses=("H6",) if has_metric else ("H1", "H7"),
+        )
+
+    def _cures(self, result: Replay) -> bool:
+        """More rounds are not enough, since a lower rate stretches any fit without making it better."""
+        better = (
+            result.log_loss < self.base.log_loss - LEAST_LOG_LOSS_GAIN
+            or result.auc > self.base.auc + LEAST_AUC_GAIN
+        )
+        return better and result.best_round > EARLY * self.base.best_round
+
+    def _weight_harms(self, unweighted: Replay) -> bool:
+        """Under a weak signal both fits stop early, but only the weighted one's loss runs away."""
+        for metric, curve in self.base.curves.items():
+            weighted, plain = list(zip(curve, unweighted.curves[metric], strict=False))[-1]
+            if not metric.startswith(_HIGHER_IS_BETTER) and weighted > 1.01 * max(plain, curve[0]):
+                return True
+        return self._cures(unweighted)
+
+    def _outcome(self, result: Replay) -> str:
+        return (
+            f"the best round is then {result.best_round}, "
+            f"and val AUC goes from {self.base.auc:.3f} to {result.auc:.3f}"
+        )
+
+    def _replay(self, name: str, setup: Setup) -> Replay:
+        result = replay(self.fold, setup)
+        self.sheet.metrics["replays"].append({"change": name, **_trace(self.fold, result)})
+        return result
+
+
+def _trace(fold: Fold, result: Replay) -> dict[str, Any]:
+    best = max(theta_sweep(fold.val.label == 1, result.probabilities), key=lambda point: point["f1"])
+    return {
+        "best_round": result.best_round,
+        "val_auc": result.auc,
+        "val_log_loss": result.log_loss,
+        "best_f1_buy_at_theta_sweep": best["f1"],
+        "theta_at_best_f1": best["theta"],
+        "final_n_trades_val_at_best_theta": best["n_trades"],
+        "final_f1_buy_val": f1_buy(fold.val.label, result.probabilities >= 0.5),
+        "curves": result.curves,
+    }

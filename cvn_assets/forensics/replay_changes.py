@@ -1,0 +1,107 @@
+"""The changes that a replay tries, one at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from cvn_assets.data.fold import Fold
+from cvn_assets.data.trial_params import tree_limit_names
+from cvn_assets.forensics.replay_fit import LOG_LOSS, METRIC_KEY, Setup
+
+_DEFAULT_RATE = {"lightgbm": 0.1, "xgboost": 0.3}
+_ENOUGH_PATIENCE = 30
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str
+    setup: Setup
+    suspect: str
+    """What the user's training has now."""
+    fix: str
+    hypotheses: tuple[str, ...]
+
+
+def without_class_weight(setup: Setup) -> Change | None:
+    params = setup.trial.params
+    neutral = {"scale_pos_weight": ("1", "1.0"), "is_unbalance": ("false", "0", "-")}
+    given = [name for name in neutral if name in params and str(params[name]).lower() not in neutral[name]]
+    if not given:
+        return None
+    return Change(
+        "no class weight",
+        setup.with_params(dict.fromkeys(given)),
+        " and ".join(_spell(name, params[name]) for name in given),
+        f"Remove {' and '.join(given)}",
+        ("H4", "H6"),
+    )
+
+
+def slower(setup: Setup) -> Change:
+    rate = float(setup.trial.params.get("learning_rate", _DEFAULT_RATE[setup.trial.library]))
+    lower = min(rate / 5, 0.05)
+    return Change(
+        f"learning rate {lower:.2g}",
+        setup.with_params({"learning_rate": lower}),
+        _spell("learning_rate", rate),
+        f"Lower learning_rate to {lower:.2g}",
+        ("H1",),
+    )
+
+
+def other_changes(fold: Fold, setup: Setup, metrics: Sequence[str]) -> Iterator[Change]:
+    """Those that undo a plain mistake come first, and those that stretch almost any fit come last."""
+    trial = setup.trial
+    if fold.train.weight is not None or fold.val.weight is not None:
+        suspect = f"class_weight={trial.class_weight}" if trial.class_weight else "the row weights"
+        unweighted = replace(setup, weighted=False)
+        yield Change("no row weights", unweighted, suspect, f"Remove {suspect}", ("H4",))
+    valid_sets = ("train", "val") if trial.valid_sets == ("val",) else ("val",)
+    yield Change(
+        f"validation sets [{', '.join(valid_sets)}]",
+        setup.changed(valid_sets=valid_sets),
+        f"the validation sets [{', '.join(trial.valid_sets)}]",
+        f"Pass [{', '.join(valid_sets)}] as the validation sets",
+        ("H2",),
+    )
+    if stopping := {
+        name: value for name, value in trial.stopping.items() if name in ("min_delta", "maximize")
+    }:
+        others = {name: value for name, value in trial.stopping.items() if name not in stopping}
+        suspect = " and ".join(_spell(name, value) for name, value in stopping.items())
+        names = " and ".join(stopping)
+        yield Change(f"no {names}", setup.changed(stopping=others), suspect, f"Remove {names}", ("H1",))
+    if trial.patience and trial.patience < _ENOUGH_PATIENCE / 3:
+        yield Change(
+            f"patience {_ENOUGH_PATIENCE}",
+            setup.changed(patience=_ENOUGH_PATIENCE),
+            f"a patience of {trial.patience}",
+            f"Raise the patience to {_ENOUGH_PATIENCE} rounds",
+            ("H1",),
+        )
+    yield from _other_metric(setup, metrics, LOG_LOSS[trial.library])
+    if limits := [name for name in tree_limit_names(trial) if name in trial.params]:
+        yield Change(
+            "default tree limits",
+            setup.with_params(dict.fromkeys(limits)),
+            f"the tree limits ({', '.join(_spell(name, trial.params[name]) for name in limits)})",
+            "Start again from the default tree limits",
+            ("H7",),
+        )
+    yield slower(setup)
+    yield from _other_metric(setup, metrics, "auc")
+
+
+def _other_metric(setup: Setup, metrics: Sequence[str], wanted: str) -> Iterator[Change]:
+    if list(metrics) != [wanted]:
+        key = METRIC_KEY[setup.trial.library]
+        yield Change(
+            f"stop on {wanted}",
+            setup.with_params({key: wanted}).changed(stopping={}),
+            f"the stopping metric ({' and '.join(metrics)})",
+            f"Stop on {wanted} alone, with {key}={wanted!r}",
+            ("H6",),
+        )
+
+
+def _spell(name: str, value: object) -> str:
+    return f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"

@@ -1,0 +1,151 @@
+"""One fit of a captured trial, with the library that the user used."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cvn_assets.data.fold import Fold, Split, Trial
+from cvn_assets.data.trial_params import replayable_params
+from cvn_assets.errors import TrainingError
+from cvn_assets.metrics.probability import log_loss
+from cvn_assets.metrics.ranking import roc_auc
+
+MOST_ROUNDS = 200
+"""A replay asks whether training gets past its first rounds, so it need not run to the end."""
+
+METRIC_KEY = {"lightgbm": "metric", "xgboost": "eval_metric"}
+LOG_LOSS = {"lightgbm": "binary_logloss", "xgboost": "logloss"}
+_BINARY = {"lightgbm": "binary", "xgboost": "binary:logistic"}
+_NO_METRIC = {"none", "null", "na", "custom"}
+
+Curves = dict[str, list[float]]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A trial as it will be replayed. Its parameters go by their main names."""
+
+    trial: Trial
+    weighted: bool = True
+
+    @classmethod
+    def of(cls, trial: Trial) -> "Setup":
+        params, metric_key = replayable_params(trial), METRIC_KEY[trial.library]
+        two_outputs = str(params.get("objective")).startswith(("multi", "softmax"))
+        if two_outputs or "a custom objective" in trial.unrecorded:
+            params["objective"] = _BINARY[trial.library]
+        if two_outputs or str(params.get(metric_key, "")).strip("[']").lower() in _NO_METRIC:
+            params[metric_key] = LOG_LOSS[trial.library]
+        valid_sets = tuple(dict.fromkeys(name for name in trial.valid_sets if name != "other"))
+        if "val" not in valid_sets:
+            valid_sets += ("val",)
+        return cls(replace(trial, params=params, valid_sets=valid_sets))
+
+    def changed(self, **fields: Any) -> "Setup":
+        return replace(self, trial=replace(self.trial, **fields))
+
+    def with_params(self, changes: Mapping[str, Any]) -> "Setup":
+        """None takes a parameter back to the library's default."""
+        params = {**self.trial.params, **changes}
+        return self.changed(params={name: value for name, value in params.items() if value is not None})
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    best_round: int
+    curves: Curves
+    """Each metric that can stop the fit, on val, round by round."""
+    probabilities: NDArray
+    """P(BUY) of each val row at the best round, which the two scores are taken from."""
+    auc: float
+    log_loss: float
+
+
+def replay(fold: Fold, setup: Setup) -> Replay:
+    """Raises `TrainingError` when the library refuses the data or the parameters."""
+    fit = _fit_lightgbm if setup.trial.library == "lightgbm" else _fit_xgboost
+    try:
+        best_round, scores, curves = fit(fold, setup)
+    except (ValueError, TypeError, KeyError) as error:
+        raise TrainingError(_first_line(error)) from None
+    scores = np.clip(scores, 0, 1)
+    probabilities = 1 - scores if setup.trial.buy_is_class_zero else scores
+    auc, loss = roc_auc(fold.val.label, probabilities), log_loss(fold.val.label, probabilities)
+    if auc is None or loss is None:
+        raise TrainingError("val lacks one of the classes")
+    return Replay(best_round, curves, probabilities, auc, loss)
+
+
+def _fit_lightgbm(fold: Fold, setup: Setup) -> tuple[int, NDArray, Curves]:
+    import lightgbm as lgb
+
+    trial, targets = setup.trial, _targets(fold.train, setup)
+    categorical = [position for position, name in enumerate(fold.feature_names) if name in fold.categories]
+    train = lgb.Dataset(fold.train.features, **targets, categorical_feature=categorical)
+    sets = {
+        "train": train,
+        "train_copy": train.create_valid(fold.train.features, targets["label"]),
+        "val": train.create_valid(fold.val.features, **_targets(fold.val, setup)),
+    }
+    first_only, min_delta = bool(trial.stopping.get("first_metric_only")), trial.stopping.get("min_delta", 0)
+    history: dict[str, Any] = {}
+    try:
+        booster = lgb.train(
+            {**trial.params, "verbosity": -1, "deterministic": True, "force_col_wise": True},
+            train,
+            min(trial.rounds, MOST_ROUNDS),
+            valid_sets=[sets[name] for name in trial.valid_sets],
+            valid_names=list(trial.valid_sets),
+            callbacks=[
+                lgb.early_stopping(trial.patience or MOST_ROUNDS, first_only, False, min_delta),
+                lgb.record_evaluation(history),
+            ],
+        )
+    except lgb.basic.LightGBMError as error:
+        raise ValueError(error) from None
+    curves = dict(list(history["val"].items())[: 1 if first_only else None])
+    best_round = booster.best_iteration or booster.current_iteration()
+    return best_round, np.asarray(booster.predict(fold.val.features)), curves
+
+
+def _fit_xgboost(fold: Fold, setup: Setup) -> tuple[int, NDArray, Curves]:
+    import xgboost as xgb
+
+    def matrix(split: Split, **targets: Any) -> xgb.DMatrix:
+        kinds = ["c" if name in fold.categories else "q" for name in fold.feature_names]
+        return xgb.DMatrix(split.features, **targets, feature_types=kinds, enable_categorical=True)
+
+    trial = setup.trial
+    sets = {
+        name: matrix(fold.splits[name], **_targets(fold.splits[name], setup)) for name in ("train", "val")
+    }
+    if "train_copy" in trial.valid_sets:
+        sets["train_copy"] = matrix(fold.train, label=sets["train"].get_label())
+    stopper = xgb.callback.EarlyStopping(rounds=trial.patience or MOST_ROUNDS, **trial.stopping)
+    history: dict[str, Any] = {}
+    booster = xgb.train(
+        {**trial.params, "verbosity": 0},
+        sets["train"],
+        min(trial.rounds, MOST_ROUNDS),
+        evals=[(sets[name], name) for name in trial.valid_sets],
+        evals_result=history,
+        verbose_eval=False,
+        callbacks=[stopper],
+    )
+    metric, best_round = stopper.metric_name or list(history["val"])[-1], booster.best_iteration + 1
+    scores = booster.predict(sets["val"], iteration_range=(0, best_round))
+    return best_round, scores, {metric: history["val"][metric]}
+
+
+def _targets(split: Split, setup: Setup) -> dict[str, Any]:
+    label = 1 - split.label if setup.trial.buy_is_class_zero else split.label
+    return {"label": label, "weight": split.weight if setup.weighted else None}
+
+
+def _first_line(error: Exception) -> str:
+    """Without XGBoost's clock time and stack trace, so that the same fold gives the same verdict."""
+    line = str(error).strip().partition("\n")[0]
+    return line.partition("] ")[2] if line.startswith("[") else line

@@ -1,0 +1,50 @@
+"""Whether a fold has anything to learn, judged by a modest model that no early stopping can cut short."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cvn_assets.data.fold import GAP_WITHOUT_LABEL_END, Fold
+from cvn_assets.forensics.rows import Rows
+from cvn_assets.metrics.ranking import roc_auc
+
+_ROUNDS = 50
+_PARAMS = {
+    "objective": "binary",
+    "num_leaves": 8,
+    "learning_rate": 0.05,
+    "feature_fraction": 0.3,
+    "max_bin": 63,
+    "force_col_wise": True,
+    "deterministic": True,
+    "verbosity": -1,
+}
+
+
+@dataclass(frozen=True)
+class Signal:
+    val_auc: float | None
+    sigmas: float
+    """Standard errors above chance, over val and the last third of train."""
+
+
+def measure_signal(fold: Fold) -> Signal:
+    """On a market, val alone is too short to tell AUC 0.54 from chance, so train gives a second test."""
+    train, val = Rows.of(fold.train), Rows.of(fold.val)
+    categorical = [position for position, name in enumerate(fold.feature_names) if name in fold.categories]
+
+    def predict(until: int, values: NDArray) -> NDArray:
+        import lightgbm as lgb
+
+        dataset = lgb.Dataset(train.values[:until], train.is_buy[:until], categorical_feature=categorical)
+        params = _PARAMS | {"min_data_in_leaf": max(5, until // 100)}
+        return np.asarray(lgb.train(params, dataset, _ROUNDS).predict(values))
+
+    on_val = predict(len(train), val.values)
+    cut = len(train) * 2 // 3
+    later = Rows.of(fold.train.take(train.positions[cut:]))
+    on_later = predict(cut - min(GAP_WITHOUT_LABEL_END, cut // 4), later.values)
+    tests = [rows.holding(scores) for rows, scores in ((val, on_val), (later, on_later))]
+    sigmas = sum(float((rows.correlation() / rows.correlation_noise())[0]) for rows in tests) / 2**0.5
+    return Signal(roc_auc(val.is_buy, on_val), sigmas)
