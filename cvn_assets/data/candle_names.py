@@ -2,29 +2,32 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
 
 from cvn_assets.data.candle_timeframe import parse_timeframe
 
-TABLE_SUFFIXES = frozenset(
-    ".csv .tsv .tab .psv .txt .dat .json .jsonl .ndjson .parquet .pq .feather .arrow"
-    " .xlsx .xlsm .xls .ods .zip .gz".split()
-)
-_QUOTES = "USDT|USDC|FDUSD|BUSD|TUSD|USD|EUR|GBP|JPY|KRW|TRY|BRL|AUD|CAD|CHF|DAI|BTC|XBT|ETH|BNB"
-_SOURCES = (
-    "binance|binanceus|bitfinex|bitget|bitmex|bitstamp|bittrex|bybit|coinbase|gateio|gemini|huobi|kraken|kucoin"
-    "|mexc|okx|poloniex|yahoo|yfinance|tradingview|coinmarketcap|ccxt|freqtrade"
-)
-_FILLER = re.compile(
-    rf"{_SOURCES}|candles?|klines?|ohlcv?|bars|prices?|data|historical|history|export|spot|futures|copy|of"
-    r"|part\d*|q[1-4]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|\(\d+\)|\d+(\.\d+)*",
+_DOLLAR = "(?:USD[TC]?|[BT]USD|FDUSD)"
+_QUOTE = f"(?:{_DOLLAR}|EUR|GBP|JPY|KRW|TRY|BRL|AUD|CAD|CHF|DAI|BTC|XBT|ETH|BNB)"
+# `country` is no pair, so only dollars may be joined on in lower case. A second quote marks a future, as does
+# TradingView's `.P`, and MetaTrader 4 adds the minutes.
+_PAIR = re.compile(rf"([^\W_]+?(?:(?i:_{_QUOTE}|{_DOLLAR})|{_QUOTE})(?i:_{_QUOTE}|\.P)?)\d*(_.*)?")
+_SOURCE = re.compile(
+    "binance(us)?|bitfinex|bitget|bitmex|bitstamp|bittrex|bybit|coinbase|gateio|gemini|huobi|kraken|kucoin|mexc"
+    "|okx|poloniex|yahoo|yfinance|tradingview|coinmarketcap|ccxt|freqtrade",
     re.I,
 )
-_OTHER_DATA = re.compile(r"(agg)?trades|funding(rate)?|mark|index|premiumindex|bookticker|bookdepth|metrics", re.I)
-_SEPARATORS = re.compile(r"[-_,\s]+")
+_FILLER = re.compile(
+    r"candles?|klines?|ohlcv?|bars|prices?|data|historical|history|export|spot|futures|copy|part\d*|q[1-4]"
+    r"|jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(tember)?|oct(ober)?"
+    r"|(nov|dec)(ember)?|\(\d+\)",
+    re.I,
+)
+_OTHER_DATA = re.compile(r"(agg)?trades|funding(rate)?|mark|(premium)?index|book(ticker|depth)|metrics", re.I)
+_SUFFIXES = re.compile(r"(\.(?!P\b)[A-Za-z7][A-Za-z\d]*)+$")
 
 
 @dataclass(frozen=True)
@@ -33,33 +36,41 @@ class CandleName:
     step: pd.Timedelta | None
     is_pair: bool
     """It names a coin and a quote currency, as BTCUSDT and ETH-EUR do."""
+    is_plain: bool
+    """It holds a pair or an upper-case ticker, and beyond that only what exports add, such as dates."""
     other_data: str | None
     """A word such as `funding` that marks the file as something other than traded prices."""
 
 
-def read_name(path: Path) -> CandleName:
-    """`path` starts at the candle folder. What its name leaves out, the nearest folder may say."""
-    stem = path
-    while stem.suffix.lower() in TABLE_SUFFIXES:
-        stem = stem.with_suffix("")
-    names = [_read_part(part) for part in reversed(stem.parts)]
-    named = next((name for name in names if name.is_pair or name.symbol), None)
-    return CandleName(
-        symbol=named.symbol if named else stem.name,
-        step=next((name.step for name in names if name.step), None),
-        is_pair=names[0].is_pair if names[0].symbol else bool(named and named.is_pair),
-        other_data=names[0].other_data,
-    )
+def read_name(path: Path, folder: Path) -> CandleName:
+    """A symbol that the file's own name lacks comes from the nearest folder that has one."""
+    own = _read(_SUFFIXES.sub("", path.name))
+    above = [_read(part) for part in reversed(path.parent.relative_to(folder).parts)]
+    if own.is_plain or own.is_pair:
+        return own
+    named = next((name for name in above if name.is_pair), None)
+    named = named or next((name for name in (own, *above, _read(folder.resolve().name)) if name.symbol), None)
+    if named is None:
+        return replace(own, symbol=folder.resolve().name)
+    return replace(own, symbol=named.symbol, is_plain=named.is_plain and not own.symbol)
 
 
-def _read_part(text: str) -> CandleName:
-    words = [word for word in _SEPARATORS.split(unicodedata.normalize("NFC", text)) if word]
-    steps = [step for word in words if (step := parse_timeframe(word))]
-    other = next((word for word in words[1:] if _OTHER_DATA.fullmatch(word)), None)
-    kept = [word for word in words if not (_FILLER.fullmatch(word) or parse_timeframe(word) or word == other)]
-    # MetaTrader 4 joins the minutes to the pair, and TradingView ends a perpetual's name with .P.
-    pair = re.search(
-        rf"(?:^|_)([^\W_]+?_?(?:{_QUOTES})(?:\.P)?)\d*(?:_|$)", "_".join(kept), re.I | re.A
-    )
-    symbol = pair[1].upper() if pair and pair.start() == 0 else "_".join(kept)
-    return CandleName(symbol, steps[0] if steps else None, bool(pair), other)
+def _read(text: str) -> CandleName:
+    words = re.findall(r"[^-_,\s]+", unicodedata.normalize("NFC", text))
+    is_dated = any(re.fullmatch(r"[\d.]{4,}", word) for word in words)
+    kept, steps, other_data = [], [], None
+    for word, following in pairwise([*words, ""]):
+        if _SOURCE.fullmatch(word):
+            continue
+        if re.fullmatch(_DOLLAR, following, re.I):
+            kept.append(word)  # DATA, INDEX and 4 are coins too.
+        elif step := parse_timeframe(word):
+            steps.append(step)
+        elif kept and _OTHER_DATA.fullmatch(word):
+            other_data = word
+        elif not _FILLER.fullmatch(word) and not (is_dated and re.fullmatch(r"[\d.]+", word)):
+            kept.append(word)
+    symbol, step = "_".join(kept), steps[0] if steps else None
+    if pair := _PAIR.fullmatch(symbol):
+        return CandleName(pair[1].upper(), step, True, not re.search(r"[^\d_]", pair[2] or ""), other_data)
+    return CandleName(symbol, step, False, bool(re.fullmatch(r"[A-Z\d]{1,10}", symbol)), other_data)

@@ -12,6 +12,8 @@ _WORDS = {"minute": "1m", "hour": "1h", "hourly": "1h", "day": "1d", "daily": "1
 
 def parse_timeframe(text: str) -> pd.Timedelta | None:
     """The length that `15m`, `15min`, `M15` or `hourly` names, or None for other text."""
+    if text == "1M":
+        return None  # A month to exchanges, which has no fixed length.
     text = text.strip().lower()
     for spelling in _SPELLINGS:
         if match := re.fullmatch(spelling, _WORDS.get(text, text)):

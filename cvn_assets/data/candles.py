@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cvn_assets.data.candle_columns import COLUMNS, PRICES, bars_of
+from cvn_assets.data.candle_columns import COLUMNS, PRICES
 from cvn_assets.data.candle_quality import bar_step
+from cvn_assets.data.candle_table import bars_of
 from cvn_assets.data.candle_timeframe import timeframe_name
 from cvn_assets.data.tables.formats import read_cells
 from cvn_assets.data.tables.limits import check_size
