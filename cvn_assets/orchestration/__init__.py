@@ -1,6 +1,13 @@
 """Partitions, assets, checks, jobs, sensors and the local runner: all that touches Dagster."""
 
+import logging
 import warnings
+
+from cvn_assets.orchestration.sqlite_reuse import reuse_sqlite_connections
 
 # Users can do nothing about these, and the tests pin the behaviour that the graph relies on.
 warnings.filterwarnings("ignore", message=".*partitions_def on an AssetCheckSpec.*")
+# A probe that cannot run gives no result on purpose, and its check's metadata says why.
+logging.getLogger("dagster._core.execution.plan.active").setLevel(logging.ERROR)
+
+reuse_sqlite_connections()
