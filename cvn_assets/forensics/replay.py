@@ -21,7 +21,7 @@ STOP_BY_WEIGHT = Probe(
 STOP_BY_SETUP = Probe(
     "early_stop_setup",
     False,
-    "Another setting ends training early: the metric, the learning rate, a tree limit or the validation sets.",
+    "Another setting ends training early, such as the metric, the learning rate or a tree limit.",
     ("H1",),
     "Then capture the training again, to confirm.",
 )

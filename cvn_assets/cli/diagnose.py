@@ -1,0 +1,57 @@
+"""`cvn diagnose`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cvn_assets.cli.options import ConfigOption, JsonOption
+from cvn_assets.errors import InputError
+
+_EXIT_CODES = {"NO_DIVERGENCE": 0, "DIVERGENCE_LOCATED": 1, "INCONCLUSIVE": 3}
+
+
+def diagnose(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A fold, as parquet, feather, CSV or xlsx.")],
+    run_all: Annotated[bool, typer.Option("--all", help="Go on after the first check that fails.")] = False,
+    as_json: JsonOption = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page with charts.")] = None,
+    label: Annotated[str | None, typer.Option(metavar="COLUMN", help="The label, where 1 is BUY.")] = None,
+    time: Annotated[str | None, typer.Option(metavar="COLUMN", help="Each row's time.")] = None,
+    split: Annotated[str | None, typer.Option(metavar="COLUMN", help="Holds train, val or test.")] = None,
+    split_at: Annotated[str | None, typer.Option(metavar="DATE", help="Val starts at this time.")] = None,
+    val_fraction: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="Val is this last share of the rows.")
+    ] = None,
+    config: ConfigOption = None,
+) -> None:
+    """Say whether a training fold is broken, and where.
+
+    A fold recorded by capture() also gets the reason why its training stops early.
+    Exits 0 when no fault is found, 1 when one is located, 2 on bad input and 3 when inconclusive.
+
+    \b
+    Examples:
+      cvn diagnose fold.parquet --all --html diagnosis.html
+      cvn diagnose table.csv --label target --split-at 2024-06-01
+      cvn diagnose table.csv --label y --val-fraction 0.3 --json
+    """
+    if html and (html.is_dir() or html.suffix.lower() not in ("", ".html", ".htm") or html == file):
+        raise InputError(f"--html takes the page to write, such as diagnosis.html; got {html}")
+
+    from cvn_assets.cli.diagnose_output import print_json, print_text
+    from cvn_assets.data.fold_table import read_fold
+    from cvn_assets.files import write_atomically
+    from cvn_assets.forensics import diagnosis
+    from cvn_assets.report.diagnosis import Diagnosis
+    from cvn_assets.settings.file import load_settings
+
+    limits = load_settings(config).forensics.model_dump() if config else {}
+    fold = read_fold(file, label=label, time=time, split=split, split_at=split_at, val_fraction=val_fraction)
+    found = Diagnosis(file.name, fold, diagnosis.diagnose(fold, stop_at_first=not run_all, **limits))
+    if html:
+        from cvn_assets.report.diagnosis_page import render_diagnosis
+
+        write_atomically(html, render_diagnosis(found).encode())
+    (print_json if as_json else print_text)(found, html)
+    raise typer.Exit(_EXIT_CODES[found.verdict.status])

@@ -1,0 +1,90 @@
+"""One fold's verdict in the words that the terminal and the page share."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from cvn_assets.data.fold import Fold
+from cvn_assets.forensics.probe import HYPOTHESES
+from cvn_assets.forensics.replay import REPLAY_PROBES
+from cvn_assets.forensics.results import Finding, ForensicResult, InvariantVerdict
+
+_REPLAY_CODES = {probe.code for probe in REPLAY_PROBES}
+
+
+@dataclass(frozen=True)
+class CheckLine:
+    name: str
+    state: str
+    tone: str
+    findings: list[Finding]
+    remark: str
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    file_name: str
+    fold: Fold
+    verdict: InvariantVerdict
+
+    @property
+    def size(self) -> str:
+        rows = f"{len(self.fold.train):,} train rows, {len(self.fold.val):,} val rows"
+        return f"{rows}, {len(self.fold.feature_names):,} features"
+
+    @property
+    def tone(self) -> str:
+        if self.verdict.status == "NO_DIVERGENCE":
+            return "warn" if self.verdict.findings else "good"
+        return "bad" if self.verdict.first_divergence else "neutral"
+
+    @property
+    def headline(self) -> str:
+        if self.verdict.first_divergence:
+            causes = " or ".join(HYPOTHESES[each] for each in self.verdict.implicated_hypothesis)
+            return f"{self.verdict.first_divergence} points to {causes}"
+        if self.verdict.status == "INCONCLUSIVE":
+            return "the checks cannot decide"
+        return "no fault in the data, but training stops early" if self._early_stop else "no fault found"
+
+    @property
+    def answer(self) -> list[str]:
+        """What to do next. In a clean fold that stops early, that is the reason for the stop."""
+        if self.verdict.status == "NO_DIVERGENCE" and self._early_stop:
+            return [finding.message for finding in self._early_stop]
+        return [self.verdict.notes]
+
+    @property
+    def checks(self) -> list[CheckLine]:
+        return [_check_line(result) for result in self.verdict.results]
+
+    @property
+    def not_checked(self) -> dict[str, list[str]]:
+        """Finding codes by the reason why they were not looked for, in the checks that ran."""
+        codes = defaultdict(list)
+        for result in self.verdict.results:
+            if result.status != "SKIPPED":
+                for code, reason in result.not_checked.items():
+                    codes[reason].append(code)
+        return codes
+
+    def metric(self, key: str) -> Any:
+        """From whichever check measured it. None if that check did not run."""
+        return next((each.metrics[key] for each in self.verdict.results if key in each.metrics), None)
+
+    @property
+    def _early_stop(self) -> list[Finding]:
+        return [finding for finding in self.verdict.findings if finding.code in _REPLAY_CODES]
+
+
+def _check_line(result: ForensicResult) -> CheckLine:
+    name = result.check_label.replace("_", " ")
+    if result.status == "SKIPPED":
+        remark = result.notes if result.undecided else ""
+        return CheckLine(
+            name, "UNDECIDED" if result.undecided else "SKIPPED", "neutral", result.findings, remark
+        )
+    state, tone = ("WARN", "warn") if result.findings else ("PASS", "good")
+    if result.status == "FAIL":
+        state, tone = "FAIL", "bad"
+    return CheckLine(name, state, tone, result.findings, "")
