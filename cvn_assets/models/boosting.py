@@ -23,6 +23,7 @@ _CALM_DOWN = "lower learning_rate, or raise min_child_weight and reg_lambda"
 @dataclass(frozen=True)
 class Boosted:
     forest: Forest
+    val_margins: NDArray[np.float32]
     best_round: int
     learning_curve: list[float]
 
@@ -47,24 +48,22 @@ def boost(
     val_margins = np.full(val.num_row(), objective.base_margin, np.float32)
     constant_loss = objective.val_loss(val_margins)
     curve: list[float] = []
-    best_round, best_loss = 0, np.inf
+    best_round, best_loss, best_margins = 0, np.inf, val_margins
 
     # Every round up to the best one plus the patience is needed whatever val says of it. So those trees
     # are grown and then scored together, which reads the val rows once instead of once per tree.
     while (done := len(curve)) < (due := min(best_round + trees.early_stopping_rounds, trees.n_estimators)):
         until = min(due, done + _MAX_BATCH)
         for at in range(done, until):
-            margins = booster.predict(train, output_margin=True, training=True, validate_features=False)
-            gradient, hessian = objective.derivatives(margins)
-            booster.boost(train, at, grad=gradient, hess=hessian)
+            grow_tree(booster, train, objective, at)
         for step in _leaf_values(booster[done:until], val):
-            val_margins += step
+            val_margins = val_margins + step
             curve.append(objective.val_loss(val_margins))
             if not np.isfinite(curve[-1]):
                 raise DivergedFitError(f"the val loss is {curve[-1]} at round {len(curve)}; {_CALM_DOWN}")
             # A round that has not yet told any two rows apart is no candidate, however low its loss.
             if curve[-1] < best_loss and (best_round or val_margins.min() < val_margins.max()):
-                best_round, best_loss = len(curve), curve[-1]
+                best_round, best_loss, best_margins = len(curve), curve[-1], val_margins
         if watch:
             watch(curve)
 
@@ -77,7 +76,13 @@ def boost(
         raise DivergedFitError(
             f"the val loss ran away from {constant_loss:.3g} to {best_loss:.3g} at best; {_CALM_DOWN}"
         )
-    return Boosted(Forest(bytes(booster[:best_round].save_raw("json"))), best_round, curve)
+    return Boosted(Forest(bytes(booster[:best_round].save_raw("json"))), best_margins, best_round, curve)
+
+
+def grow_tree(booster: xgboost.Booster, train: xgboost.DMatrix, objective: Objective, at: int) -> None:
+    margins = booster.predict(train, output_margin=True, training=True, validate_features=False)
+    gradient, hessian = objective.derivatives(margins)
+    booster.boost(train, at, grad=gradient, hess=hessian)
 
 
 def xgboost_params(trees: Trees, base_margin: float, threads: int) -> dict[str, object]:

@@ -4,11 +4,11 @@ For a row of one class, `hit` is p_t, `miss` is 1 − p_t and `surprise` is −l
 directly from the margin, never from another by subtraction, so none loses its digits in the tails.
 """
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from cvn_assets.errors import DivergedFitError, InputError
 from cvn_assets.settings.training import Loss
@@ -21,6 +21,18 @@ _MARGIN_LIMIT = 80.0
 _BLOCK_BYTES = 64 * 1024
 
 
+class Block(NamedTuple):
+    """Neighbouring rows, with what each adds to the loss of one class."""
+
+    rows: slice
+    against: NDArray
+    """−1 where the class is BUY and +1 where it is NOT_BUY."""
+    share: NDArray
+    """α_t, times the class's part of the label."""
+    adds: bool = False
+    """Soft labels take two blocks, one for each class. This is the second."""
+
+
 def focal_loss_obj(
     y_true: ArrayLike, y_pred: ArrayLike, gamma: float = 2.0, alpha: float = 0.25
 ) -> tuple[NDArray, NDArray]:
@@ -29,7 +41,8 @@ def focal_loss_obj(
     Labels may be soft. float32 margins give float32 results; any others give float64.
     """
     loss = Loss.checked({"gamma": gamma, "alpha": alpha}, "focal loss")
-    gradient, hessian = derivatives(*_checked_rows(y_true, y_pred), loss)
+    labels, margins = _checked_rows(y_true, y_pred)
+    gradient, hessian = derivatives(blocks_of(labels, loss.alpha, margins.dtype), margins, loss.gamma)
     return gradient.reshape(np.shape(y_pred)), hessian.reshape(np.shape(y_pred))
 
 
@@ -37,7 +50,7 @@ def focal_loss_eval(y_true: ArrayLike, y_pred: ArrayLike, gamma: float = 2.0, al
     """The mean focal loss at the margins `y_pred`. Lower is better."""
     loss = Loss.checked({"gamma": gamma, "alpha": alpha}, "focal loss")
     labels, margins = _checked_rows(y_true, y_pred)
-    return float(row_losses(labels, margins.astype(np.float64, copy=False), loss).mean())
+    return total_loss(blocks_of(labels, loss.alpha, np.float64), margins, loss.gamma) / len(labels)
 
 
 def class_loss(miss: Any, surprise: Any, gamma: Any) -> Any:
@@ -45,35 +58,50 @@ def class_loss(miss: Any, surprise: Any, gamma: Any) -> Any:
     return miss**gamma * surprise
 
 
-def class_derivatives(hit: Any, miss: Any, surprise: Any, gamma: Any) -> tuple[Any, Any]:
-    """How fast `class_loss` falls as the margin moves toward the class, and its second derivative."""
-    focus = miss**gamma
+def class_derivatives(hit: Any, miss: Any, surprise: Any, gamma: Any, share: Any) -> tuple[Any, Any]:
+    """How fast `share` × `class_loss` falls as the margin moves toward the class, and its curvature."""
+    focus = miss**gamma * share
     focused_surprise = gamma * surprise
-    fall = (focused_surprise * hit + miss) * focus
-    curvature = ((gamma * hit - miss) * focused_surprise + (2 * gamma + 1) * miss) * hit * focus
-    return fall, curvature
+    pull = focused_surprise * hit + miss
+    return pull * focus, (gamma * pull + (gamma + 1 - focused_surprise) * miss) * hit * focus
 
 
-def derivatives(labels: NDArray, margins: NDArray, loss: Loss) -> tuple[NDArray, NDArray]:
+def blocks_of(labels: NDArray, alpha: float, precision: DTypeLike) -> Iterator[Block]:
+    step = _BLOCK_BYTES // np.dtype(precision).itemsize
+    for start in range(0, len(labels), step):
+        rows = slice(start, start + step)
+        buy = labels[rows].astype(precision, copy=False)
+        hold = 1 - buy
+        if (buy * hold != 0).any():
+            yield Block(rows, np.full_like(buy, -1), alpha * buy)
+            yield Block(rows, np.ones_like(buy), (1 - alpha) * hold, adds=True)
+        else:
+            yield Block(rows, hold - buy, alpha * buy + (1 - alpha) * hold)
+
+
+def derivatives(blocks: Iterable[Block], margins: NDArray, gamma: float) -> tuple[NDArray, NDArray]:
     """Each row's gradient and floored Hessian, in the margins' precision."""
-    gradient, hessian = np.zeros_like(margins), np.zeros_like(margins)
-    for rows, sign, share in _class_terms(labels, margins, loss.alpha):
-        fall, curvature = class_derivatives(*_probabilities(sign * margins[rows]), loss.gamma)
-        gradient[rows] -= fall * share * sign
-        hessian[rows] += curvature * share
+    gradient, hessian = np.empty((2, len(margins)), margins.dtype)
+    for rows, against, share, adds in blocks:
+        fall, curvature = class_derivatives(*_probabilities(against * margins[rows]), gamma, share)
+        if adds:
+            gradient[rows] += fall * against
+            hessian[rows] += curvature
+        else:
+            np.multiply(fall, against, out=gradient[rows])
+            hessian[rows] = curvature
     # The true Hessian is negative on badly missed rows, and XGBoost does not clip it.
-    return gradient, np.maximum(hessian, HESSIAN_FLOOR, out=hessian)
+    return gradient, hessian.clip(HESSIAN_FLOOR, np.inf, out=hessian)
 
 
-def row_losses(labels: NDArray, margins: NDArray, loss: Loss) -> NDArray:
-    """Each row's loss, in the margins' precision."""
-    losses = np.zeros_like(margins)
-    for rows, sign, share in _class_terms(labels, margins, loss.alpha):
-        toward = sign * margins[rows]
-        _, miss, surprise = _probabilities(toward)
+def total_loss(blocks: Iterable[Block], margins: NDArray, gamma: float) -> float:
+    total = 0.0
+    for rows, against, share, _ in blocks:
+        error = against * margins[rows]
+        _, miss, surprise = _probabilities(error)
         # Past the limit the surprise grows one for one with the margin.
-        losses[rows] += class_loss(miss, np.maximum(surprise, -toward), loss.gamma) * share
-    return losses
+        total += float((class_loss(miss, np.maximum(surprise, error), gamma) * share).sum(dtype=np.float64))
+    return total
 
 
 def true_probability(margins: NDArray, loss: Loss) -> NDArray:
@@ -81,30 +109,16 @@ def true_probability(margins: NDArray, loss: Loss) -> NDArray:
 
     With g1 and g0 the gradients for labels 1 and 0, the expected gradient is zero at g0 / (g0 − g1).
     """
-    up = loss.alpha * class_derivatives(*_probabilities(margins), loss.gamma)[0]
-    down = (1 - loss.alpha) * class_derivatives(*_probabilities(-margins), loss.gamma)[0]
+    up, _ = class_derivatives(*_probabilities(-margins), loss.gamma, loss.alpha)
+    down, _ = class_derivatives(*_probabilities(margins), loss.gamma, 1 - loss.alpha)
     return down / (down + up)
 
 
-def _probabilities(toward: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    """`hit`, `miss` and `surprise`, from margins signed toward the row's class."""
-    odds_against = np.exp(-toward.clip(-_MARGIN_LIMIT, _MARGIN_LIMIT))
+def _probabilities(error: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """`hit`, `miss` and `surprise`, from margins signed against the row's class."""
+    odds_against = np.exp(error.clip(-_MARGIN_LIMIT, _MARGIN_LIMIT))
     hit = 1 / (1 + odds_against)
     return hit, odds_against * hit, np.log1p(odds_against)
-
-
-def _class_terms(labels: NDArray, margins: NDArray, alpha: float) -> Iterator[tuple[slice, Any, NDArray]]:
-    """For each block of rows, a class's sign (+1 for BUY) and its share of each row's loss."""
-    step = _BLOCK_BYTES // margins.itemsize
-    for start in range(0, len(margins), step):
-        rows = slice(start, start + step)
-        buy = labels[rows].astype(margins.dtype, copy=False)
-        hold = 1 - buy
-        if (buy * hold != 0).any():
-            yield rows, 1, alpha * buy
-            yield rows, -1, (1 - alpha) * hold
-        else:
-            yield rows, buy - hold, alpha * buy + (1 - alpha) * hold
 
 
 def _checked_rows(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[NDArray, NDArray]:

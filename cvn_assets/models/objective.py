@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import brentq
 
 from cvn_assets.data.fold import Split
 from cvn_assets.errors import ConstantModelError
@@ -22,35 +21,35 @@ class Objective:
                 f"alpha {loss.alpha:g} gives one class no weight, so the best model is a constant;"
                 " use a value between 0 and 1"
             )
-        self._loss = loss
-        self._targets, self._val_targets = _smoothed(train.label, loss), _smoothed(val.label, loss)
+        self._gamma = loss.gamma
         weights = _weights(train)
-        rate = float(np.average(self._targets, weights=weights))
+        rate = float(np.average(_smoothed(train.label, loss), weights=weights))
         self.base_margin = _best_constant(rate, loss)
 
         # Focusing shrinks the Hessian, and with it the meaning of min_child_weight and reg_lambda.
         # Matching log loss at the start leaves the focus as the only difference between variants.
-        _, hessian = focal.derivatives(self._targets, np.full(len(train), self.base_margin), loss)
-        self.scale = rate * (1 - rate) / float(np.average(hessian, weights=weights))
-        self._weights_in_grid_steps = (weights * self.scale / _GRID).astype(np.float32)
+        start = np.full(len(train), self.base_margin)
+        _, hessian = focal.derivatives(_blocks(train, loss, weights), start, loss.gamma)
+        self.scale = rate * (1 - rate) * float(weights.sum() / hessian.sum())
+        self._train = _blocks(train, loss, weights * self.scale)
 
         # Val must weigh the classes as train does, or every step toward train's optimum looks like harm.
         tilt = buy_weight_ratio(train) / buy_weight_ratio(val)
         val_weights = _weights(val) * np.where(val.label == 1, tilt, 1)
-        self._val_shares = val_weights / val_weights.sum()
+        self._val = _blocks(val, loss, val_weights / val_weights.mean())
 
     def derivatives(self, margins: NDArray[np.float32]) -> tuple[NDArray, NDArray]:
         """What XGBoost is given for each train row: the gradient and Hessian, weighted and scaled."""
-        pair = focal.derivatives(self._targets, margins, self._loss)
+        pair = focal.derivatives(self._train, margins, self._gamma)
         for values in pair:
-            values *= self._weights_in_grid_steps
+            values *= 1 / _GRID
             np.rint(values, out=values)
             values *= _GRID
         return pair
 
     def val_loss(self, margins: NDArray[np.float32]) -> float:
         """The weighted mean loss on val. Lower is better."""
-        return float((focal.row_losses(self._val_targets, margins, self._loss) * self._val_shares).sum())
+        return focal.total_loss(self._val, margins, self._gamma) / len(margins)
 
 
 def buy_weight_ratio(split: Split) -> float:
@@ -67,12 +66,20 @@ def _weights(split: Split) -> NDArray[np.float64]:
     return split.weight / split.weight[split.weight > 0].mean()
 
 
-def _smoothed(labels: NDArray, loss: Loss) -> NDArray[np.float32]:
-    return np.where(labels == 1, 1 - loss.eps_buy, loss.eps_hold).astype(np.float32)
+def _blocks(split: Split, loss: Loss, weights: NDArray) -> list[focal.Block]:
+    return [
+        block._replace(share=(block.share * weights[block.rows]).astype(np.float32))
+        for block in focal.blocks_of(_smoothed(split.label, loss), loss.alpha, np.float32)
+    ]
+
+
+def _smoothed(labels: NDArray, loss: Loss) -> NDArray[np.float64]:
+    return np.where(labels == 1, 1 - loss.eps_buy, loss.eps_hold)
 
 
 def _best_constant(rate: float, loss: Loss) -> float:
     """The margin with the lowest loss when a share `rate` of the targets is BUY."""
+    from scipy.optimize import brentq
 
     def excess(margin: float) -> float:
         return float(focal.true_probability(np.array([margin]), loss)[0]) - rate

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from itertools import product
 
 import numpy as np
-import sympy
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
@@ -48,6 +47,8 @@ class Proof(BaseModel):
 
 def prove_derivatives() -> Proof:
     """Prove the formulas with SymPy, then check the training objective against finite differences."""
+    import sympy
+
     p, y, gamma, alpha = symbols = sympy.symbols("p y gamma alpha", positive=True)
     loss = -y * alpha * (1 - p) ** gamma * sympy.log(p) - (1 - y) * (1 - alpha) * p**gamma * sympy.log(1 - p)
     # The sigmoid's own derivative is p (1 − p).
@@ -56,10 +57,10 @@ def prove_derivatives() -> Proof:
 
     coded_loss = coded_gradient = coded_hessian = 0
     for sign, share, hit in ((1, y * alpha, p), (-1, (1 - y) * (1 - alpha), 1 - p)):
-        fall, curvature = focal.class_derivatives(hit, 1 - hit, -sympy.log(hit), gamma)
+        fall, curvature = focal.class_derivatives(hit, 1 - hit, -sympy.log(hit), gamma, share)
         coded_loss += share * focal.class_loss(1 - hit, -sympy.log(hit), gamma)
-        coded_gradient -= sign * share * fall
-        coded_hessian += share * curvature
+        coded_gradient -= sign * fall
+        coded_hessian += curvature
 
     # With the powers and logarithms as unknowns, each difference is a rational function: zero or not.
     opaque = {term: sympy.Dummy() for term in (p**gamma, (1 - p) ** gamma, sympy.log(p), sympy.log(1 - p))}
@@ -95,7 +96,7 @@ def _finite_difference_errors(reference: Callable[..., list[NDArray]]) -> NDArra
             [
                 abs(objective.val_loss(margins.astype(np.float32)) - np.average(at[0], weights=weights)),
                 np.abs(coded[0] - gradient).max(),
-                np.abs(coded[1] - np.maximum(hessian, focal.HESSIAN_FLOOR)).max(),
+                np.abs(coded[1] - np.maximum(hessian, 0)).max(),
             ]
         )
     return np.max(errors, axis=0)

@@ -77,7 +77,7 @@ def train_variant(data: TrainingData, loss: Loss, trees: Trees, *, trials: int =
         versions=_versions(),
     )
     forest, test = boosted.forest, data.test_features
-    return Fit(record, forest, forest.margins(data.val_features), None if test is None else forest.margins(test))
+    return Fit(record, forest, boosted.val_margins, None if test is None else forest.margins(test))
 
 
 def usual_step_seconds(times: NDArray | None) -> int | None:
