@@ -23,7 +23,7 @@ def lock(
       cvn lock
       cvn lock --variant mild_focus --force
     """
-    from cvn_assets.gate.baseline import BASELINE_FILE, lock_baseline
+    from cvn_assets.gate.baseline import baseline_path, lock_baseline
     from cvn_assets.study.rollup import current_decision
 
     decision = current_decision(home)
@@ -37,7 +37,7 @@ def lock(
         force=force,
         variant=variant,
     )
-    print(f"Locked {adoption} in {home / BASELINE_FILE}.")
+    print(f"Locked {adoption} in {baseline_path(home)}.")
     if adoption.forced:
         print("This was forced: the study does not support it.")
     if adoption.synthetic:

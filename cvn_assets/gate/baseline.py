@@ -62,7 +62,7 @@ class _BaselineFile(Section):
     def _refuse_newer_format(cls, given: Any) -> Any:
         if isinstance(given, dict) and given.get("format", FORMAT_VERSION) != FORMAT_VERSION:
             raise ValueError(
-                f"it is in format {given['format']} and this release reads {FORMAT_VERSION}; upgrade cvn-assets"
+                f"its format is {given['format']} and this release reads {FORMAT_VERSION}; upgrade cvn-assets"
             )
         return given
 
@@ -76,11 +76,15 @@ class ChosenLoss:
     source: str
 
 
+def baseline_path(home: Path) -> Path:
+    return home.expanduser() / BASELINE_FILE
+
+
 def resolve_loss(home: Path) -> ChosenLoss:
     """The `CVN_*` variables, over the home's locked baseline, over plain log loss."""
     if locked := _read(home).current:
         on_synthetic = ", on the synthetic market" if locked.synthetic else ""
-        source = f"{home / BASELINE_FILE} ({locked.variant}{on_synthetic})"
+        source = f"{baseline_path(home)} ({locked.variant}{on_synthetic})"
         chosen = ChosenLoss(locked.loss, locked.calibration, locked.trees, source)
     else:
         chosen = ChosenLoss(Loss(**BUILT_IN_VARIANTS[BASELINE]), Calibration().method, None, "default")
@@ -177,7 +181,7 @@ def lock_baseline(
 def rollback_baseline(home: Path) -> tuple[Adoption, Adoption | None]:
     """Undo the last adoption. Returns it, and the one now in force: None for plain log loss."""
     nothing = LockRefusedError(f"nothing to roll back: no baseline is locked in {home}")
-    if not (home / BASELINE_FILE).exists():
+    if not baseline_path(home).exists():
         raise nothing
     with _exclusively(home) as stored:
         if stored.current is None:
@@ -192,12 +196,12 @@ def rollback_baseline(home: Path) -> tuple[Adoption, Adoption | None]:
 def _exclusively(home: Path) -> Iterator[_BaselineFile]:
     from filelock import FileLock
 
-    with FileLock(home / f".{BASELINE_FILE}.lock"):
+    with FileLock(baseline_path(home).with_name(f".{BASELINE_FILE}.lock")):
         yield _read(home)
 
 
 def _read(home: Path) -> _BaselineFile:
-    path = home / BASELINE_FILE
+    path = baseline_path(home)
     try:
         given = json.loads(path.read_bytes())
     except FileNotFoundError:
@@ -211,4 +215,4 @@ def _read(home: Path) -> _BaselineFile:
 
 def _write(home: Path, current: Adoption | None, history: list[Adoption]) -> None:
     content = _BaselineFile(format=FORMAT_VERSION, current=current, history=history).model_dump_json(indent=2)
-    write_atomically(home / BASELINE_FILE, f"{content}\n".encode())
+    write_atomically(baseline_path(home), f"{content}\n".encode())

@@ -75,6 +75,9 @@ class CellScores:
         """Where each variant and calibration is in `rows`."""
         return {(row["variant"], row["calibration"]): index for index, row in enumerate(self.rows)}
 
+    def signal_of(self, variant: str) -> NDArray[np.bool_]:
+        return self.signal[self.variants.index(variant)]
+
     def trades(self, variant: str) -> tuple[NDArray, NDArray]:
         """The test rows on which the variant opened a trade, and those trades' gross returns."""
         index = self.variants.index(variant)
@@ -106,6 +109,11 @@ class CellScores:
             return cls(**header, **arrays)
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise StaleError(f"stored scores are damaged ({error}); run the study again") from None
+
+
+def name_order(name: int | str) -> tuple[bool, int | str]:
+    """A sort key that puts numbered folds before named ones."""
+    return isinstance(name, str), name
 
 
 def chunk_of_rows(count: int) -> NDArray:

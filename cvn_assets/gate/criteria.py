@@ -1,14 +1,24 @@
 """The conditions for LOCK, the grounds for ABANDON, and the verdict that follows from them."""
 
 import operator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from cvn_assets.gate.results import Criterion, Interval, ModelScores, Verdict
 from cvn_assets.gate.statistics import ROUNDING
 from cvn_assets.settings.limits import GateLimits
 
 _RELATIONS = {"<": operator.lt, "≤": operator.le, ">": operator.gt, "≥": operator.ge}
+
+
+class LiftTest(NamedTuple):
+    """How sure a variant's Δ F1 is. A study too small to test has at most `cohens_d`."""
+
+    ci95: Interval | None = None
+    p_value: float | None = None
+    p_bh: float | None = None
+    cohens_d: float | None = None
+    smallest_detectable_lift: float | None = None
 
 
 @dataclass(frozen=True)
@@ -23,9 +33,7 @@ class Evidence:
     untimed: bool = False
     """The rows have no timestamps, so the interval rests on a guess about their order."""
     mild_focus: ModelScores | None = None
-    ci95: Interval | None = None
-    p_bh: float | None = None
-    cohens_d: float | None = None
+    test: LiftTest = field(default_factory=LiftTest)
 
     def gain(self, score: str, over: ModelScores | None = None) -> float | None:
         own, other = getattr(self.model, score), getattr(over or self.baseline, score)
@@ -39,21 +47,19 @@ class Evidence:
 
 
 def lock_criteria(evidence: Evidence, limits: GateLimits) -> list[Criterion]:
-    model, lift = evidence.model, evidence.gain("f1_buy")
     lower, _, p_bh, no_test = _test_results(evidence)
-    edge = None if model.f1_buy is None or model.always_buy_f1 is None else model.f1_buy - model.always_buy_f1
     earned, ece = evidence.gain("expectancy_net"), evidence.gain("ece_hold")
     no_f1, no_trades = evidence.why_no("f1_buy"), evidence.why_no("expectancy_net")
     return [
-        _judge("lift", "Δ F1", lift, "≥", limits.min_delta_f1, no_f1),
+        _judge("lift", "Δ F1", evidence.gain("f1_buy"), "≥", limits.min_delta_f1, no_f1),
         _judge("interval", "Lower end of the 95% interval of Δ F1", lower, ">", 0, no_test),
         _judge("significance", "Benjamini-Hochberg p", p_bh, "<", limits.max_p_value, no_test),
         _effect_size(evidence, limits),
         _judge("expectancy", "Δ net expectancy", earned, "≥", 0, no_trades),
         _sortino(evidence),
         _judge("calibration", "Δ ECE", ece, "≤", limits.max_ece_rise, no_f1),
-        _judge("beats_always_buy", "F1 less always-BUY F1", edge, ">", 0, no_f1),
-        _judge("complete", "Number of missing or blocked cells", evidence.missing_cells, "≤", 0),
+        _beats_always_buy(evidence, limits),
+        _judge("complete", "Missing or blocked cells", evidence.missing_cells, "≤", 0),
     ]
 
 
@@ -104,15 +110,15 @@ def _settled(criterion: Criterion, outcome: str, note: str) -> Criterion:
 
 
 def _test_results(evidence: Evidence) -> tuple[float | None, float | None, float | None, str]:
-    if evidence.ci95 is None or evidence.untimed:
+    if evidence.test.ci95 is None or evidence.untimed:
         return None, None, None, evidence.untestable or "there is no timestamp column"
-    return *evidence.ci95, evidence.p_bh, ""
+    return *evidence.test.ci95, evidence.test.p_bh, ""
 
 
 def _effect_size(evidence: Evidence, limits: GateLimits) -> Criterion:
     why = evidence.untestable or ""
-    criterion = _judge("effect_size", "Cohen's d", evidence.cohens_d, "≥", limits.min_cohens_d, why)
-    if evidence.cohens_d is not None or evidence.untestable:
+    criterion = _judge("effect_size", "Cohen's d", evidence.test.cohens_d, "≥", limits.min_cohens_d, why)
+    if evidence.test.cohens_d is not None or evidence.untestable:
         return criterion
     gains = (evidence.gain("f1_buy") or 0) > ROUNDING
     return _settled(criterion, "MET" if gains else "NOT_MET", "Δ F1 is the same in every cell")
@@ -124,6 +130,18 @@ def _sortino(evidence: Evidence) -> Criterion:
         return criterion
     # Both trade, so whichever lacks a ratio never lost, and no ratio is higher than that.
     return _settled(criterion, "MET" if evidence.model.sortino is None else "NOT_MET", criterion.note)
+
+
+def _beats_always_buy(evidence: Evidence, limits: GateLimits) -> Criterion:
+    """A model with no skill that buys nearly every bar lands a hair above always BUY in many studies.
+
+    So an edge smaller than the least lift counts only if it is larger than its own margin of error.
+    """
+    model = evidence.model
+    edge = None if model.f1_buy is None or model.always_buy_f1 is None else model.f1_buy - model.always_buy_f1
+    low, high = model.edge_ci95 or (0, 0)
+    margin = min(round((high - low) / 2, 4), limits.min_delta_f1)
+    return _judge("beats_always_buy", "F1 less always-BUY F1", edge, ">", margin, evidence.why_no("f1_buy"))
 
 
 def _over_focused(evidence: Evidence) -> Criterion:

@@ -1,17 +1,18 @@
 """The gate: every variant against the baseline over all cells, and the study's decision."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from cvn_assets.gate.calibration import compare_calibrations, difference, resample_errors
-from cvn_assets.gate.cell import CellScores, MissingCell
-from cvn_assets.gate.criteria import Evidence, abandon_grounds, lock_criteria, verdict
+from cvn_assets.gate.cell import CellScores, MissingCell, name_order
+from cvn_assets.gate.criteria import Evidence, LiftTest, abandon_grounds, lock_criteria, verdict
 from cvn_assets.gate.performance import equity_curves, resample_f1, score_model, with_reasons
 from cvn_assets.gate.results import CellLift, ModelScores, Outcome, VariantOutcome, best_of
 from cvn_assets.gate.statements import describe_money, summarise
-from cvn_assets.gate.statistics import ROUNDING, benjamini_hochberg, cohens_d, estimate_mean, why_untestable
-from cvn_assets.gate.timeline import lay_out
+from cvn_assets.gate.statistics import Resampled, benjamini_hochberg, cohens_d, estimate_mean, why_untestable
+from cvn_assets.gate.timeline import Timeline, lay_out
 from cvn_assets.settings.limits import GateLimits, Trading
 from cvn_assets.settings.study import Settings
 from cvn_assets.settings.training import BASELINE
@@ -50,17 +51,17 @@ def decide(
     if not cells:
         return _without_cells(names, missing, limits, trading)
 
-    timeline = lay_out(cells)
-    models = {name: score_model(name, cells, timeline, trading.round_trip_cost) for name in names}
+    timeline, cost = lay_out(cells), trading.round_trip_cost
+    f1 = {name: resample_f1((cell.signal_of(name) for cell in cells), cells, timeline) for name in names}
+    always_buy = resample_f1((np.ones_like(cell.is_buy) for cell in cells), cells, timeline)
+    models = {name: score_model(name, f1[name] - always_buy, cells, timeline, cost) for name in names}
     errors = resample_errors(names, cells, timeline)
-    baseline_f1 = resample_f1(baseline, cells, timeline)
-    lifts = {name: resample_f1(name, cells, timeline) - baseline_f1 for name in variants}
-    estimates = {name: found for name in variants if (found := estimate_mean(lifts[name], timeline))}
-    adjusted = benjamini_hochberg([estimate.p_value for estimate in estimates.values()])
-    p_bh = dict(zip(estimates, adjusted, strict=True))
+    lifts = {name: f1[name] - f1[baseline] for name in variants}
+    tests = _test_lifts(lifts, timeline, limits)
 
     judged = []
     for name in variants:
+        ece = difference(errors.ece[name, calibration] - errors.ece[baseline, calibration], timeline)
         evidence = Evidence(
             models[name],
             models[baseline],
@@ -68,44 +69,40 @@ def decide(
             why_untestable(timeline),
             untimed=any(cell.clock == "absent" for cell in cells),
             mild_focus=models.get("mild_focus"),
-            cohens_d=cohens_d(lifts[name].values),
+            test=tests[name],
         )
-        ece = difference(errors.ece[name, calibration] - errors.ece[baseline, calibration], timeline)
-        figures: dict[str, Any] = {"delta_ece": ece.value, "delta_ece_ci95": ece.ci95}
-        if estimate := estimates.get(name):
-            evidence = replace(evidence, ci95=estimate.ci95, p_bh=p_bh[name])
-            figures["p_value"] = estimate.p_value
-            if estimate.error > ROUNDING:
-                # A lone true winner has to pass the strictest of Benjamini-Hochberg's levels.
-                figures["smallest_detectable_lift"] = estimate.detectable(limits.max_p_value / len(variants))
-        judged.append(_judge_variant(evidence, limits, figures))
-
-    notes = list(timeline.notes)
-    if len({cell.fold for cell in cells}) == 1:
-        notes.append(
-            "With one fold, the intervals cannot show how results vary from one period's fit to the next."
-        )
+        judged.append(_judge_variant(evidence, limits, delta_ece=ece.value, delta_ece_ci95=ece.ci95))
+    cell_lifts = [
+        CellLift(crypto=cell.crypto, fold=cell.fold, delta_f1={name: lifts[name].values[i] for name in lifts})
+        for i, cell in enumerate(cells)
+    ]
     return _conclude(
         models[baseline],
         judged,
+        cell_lifts,
+        missing,
+        limits,
         trading,
-        limits=limits,
-        cells=[
-            CellLift(
-                crypto=cell.crypto, fold=cell.fold, delta_f1={name: lifts[name].values[i] for name in lifts}
-            )
-            for i, cell in enumerate(cells)
-        ],
-        missing=missing,
         time_blocks=timeline.blocks,
         calibration=compare_calibrations(errors, cells, timeline),
-        equity=equity_curves(names, cells, timeline, trading.round_trip_cost),
-        notes=notes,
+        equity=equity_curves(names, cells, timeline, cost),
+        notes=timeline.notes,
     )
 
 
-def _cell_order(cell: CellScores | MissingCell) -> tuple[str, bool, int | str]:
-    return cell.crypto, isinstance(cell.fold, str), cell.fold
+def _test_lifts(lifts: dict[str, Resampled], timeline: Timeline, limits: GateLimits) -> dict[str, LiftTest]:
+    tests = {name: LiftTest(cohens_d=cohens_d(lift.values)) for name, lift in lifts.items()}
+    estimates = {name: found for name, lift in lifts.items() if (found := estimate_mean(lift, timeline))}
+    adjusted = benjamini_hochberg([estimate.p_value for estimate in estimates.values()])
+    for (name, estimate), p_bh in zip(estimates.items(), adjusted, strict=True):
+        # A lone true winner has to pass the strictest of Benjamini-Hochberg's levels.
+        detectable = estimate.detectable(limits.max_p_value / len(lifts))
+        tests[name] = LiftTest(estimate.ci95, estimate.p_value, p_bh, tests[name].cohens_d, detectable)
+    return tests
+
+
+def _cell_order(cell: CellScores | MissingCell) -> tuple[str, object]:
+    return cell.crypto, name_order(cell.fold)
 
 
 def _why_not_comparable(cell: CellScores, names: Sequence[str], calibration: str) -> str | None:
@@ -118,17 +115,15 @@ def _why_not_comparable(cell: CellScores, names: Sequence[str], calibration: str
     return None
 
 
-def _judge_variant(evidence: Evidence, limits: GateLimits, figures: dict[str, Any]) -> VariantOutcome:
+def _judge_variant(evidence: Evidence, limits: GateLimits, **figures: Any) -> VariantOutcome:
     criteria, grounds = lock_criteria(evidence, limits), abandon_grounds(evidence, limits)
     found, reasons = verdict(evidence, criteria, grounds)
     outcome = VariantOutcome(
         **dict(evidence.model),
+        **evidence.test._asdict(),
         **figures,
         verdict=found,
         delta_f1=evidence.gain("f1_buy"),
-        ci95=evidence.ci95,
-        p_bh=evidence.p_bh,
-        cohens_d=evidence.cohens_d,
         reasons=reasons,
         criteria=criteria,
         abandon_grounds=grounds,
@@ -141,34 +136,30 @@ def _without_cells(
     names: Sequence[str], missing: list[MissingCell], limits: GateLimits, trading: Trading
 ) -> Outcome:
     baseline, *models = (with_reasons(ModelScores(variant=name), {}, _NO_CELLS) for name in names)
-    judged = [
-        _judge_variant(Evidence(model, baseline, len(missing), _NO_CELLS), limits, {}) for model in models
-    ]
-    return _conclude(
-        baseline,
-        judged,
-        trading,
-        limits=limits,
-        cells=[],
-        missing=missing,
-        time_blocks=0,
-        calibration=None,
-        equity=None,
-        notes=[],
-    )
+    judged = [_judge_variant(Evidence(model, baseline, len(missing), _NO_CELLS), limits) for model in models]
+    return _conclude(baseline, judged, [], missing, limits, trading)
 
 
 def _conclude(
-    baseline: ModelScores, judged: list[VariantOutcome], trading: Trading, **details: Any
+    baseline: ModelScores,
+    judged: list[VariantOutcome],
+    cells: list[CellLift],
+    missing: list[MissingCell],
+    limits: GateLimits,
+    trading: Trading,
+    **details: Any,
 ) -> Outcome:
-    best = best_of(judged)
+    best, models = best_of(judged), [baseline, *judged]
     return Outcome(
         decision=best.verdict,
         winner=best.variant if best.verdict == "LOCK" else None,
-        summary=summarise(best, baseline, len(details["cells"])),
-        money=describe_money([baseline, *judged], trading.cost_bps),
+        summary=summarise(best, models, len(cells)),
+        money=describe_money(models, trading.cost_bps, is_partial=bool(missing)),
         baseline=baseline,
         variants=judged,
+        cells=cells,
+        missing=missing,
+        limits=limits,
         cost_bps=trading.cost_bps,
         **details,
     )

@@ -1,6 +1,6 @@
 """One model's scores and trades, taken over all cells."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,10 +18,11 @@ _Scores = TypeVar("_Scores", bound=ModelScores)
 _AVERAGED = ("f1_buy", "always_buy_f1", "auc", "buy_rate", "ece_hold", "log_loss", "brier")
 
 
-def resample_f1(variant: str, cells: Sequence[CellScores], timeline: Timeline) -> Resampled:
+def resample_f1(signals: Iterable[NDArray], cells: Sequence[CellScores], timeline: Timeline) -> Resampled:
+    """From one model's signals in each cell."""
     counts = np.empty((3, len(cells), timeline.blocks))
-    for index, cell in enumerate(cells):
-        signal, block = cell.signal[cell.variants.index(variant)], timeline.block_of_rows(index)
+    for index, (signal, cell) in enumerate(zip(signals, cells, strict=True)):
+        block = timeline.block_of_rows(index)
         for kind, flags in enumerate((signal & cell.is_buy, signal, cell.is_buy)):
             counts[kind, index] = np.bincount(block, flags, timeline.blocks)
     totals = counts.sum(axis=2)
@@ -29,16 +30,19 @@ def resample_f1(variant: str, cells: Sequence[CellScores], timeline: Timeline) -
     return Resampled.by_jackknife(f1_from_counts(*totals), without_block, timeline.shares)
 
 
-def score_model(variant: str, cells: Sequence[CellScores], timeline: Timeline, cost: float) -> ModelScores:
-    """`cost` is that of a round trip."""
+def score_model(
+    variant: str, edge: Resampled, cells: Sequence[CellScores], timeline: Timeline, cost: float
+) -> ModelScores:
+    """`edge` is its F1 less that of always BUY. `cost` is that of a round trip."""
     rows = [cell.rows[cell.positions[variant, cell.calibration]] for cell in cells]
     scores: dict[str, Any] = {}
     for name in _AVERAGED:
         values = [row[name] for row in rows]
         scores[name] = None if None in values else float(np.mean(values))
-    reasons = {"auc": "a cell's test rows are all BUY"}
+    scores["edge_ci95"] = found.ci95 if (found := estimate_mean(edge, timeline)) else None
+    reasons = {"auc": "a cell's test rows are all BUY", "edge_ci95": why_untestable(timeline) or ""}
 
-    if no_trades := why_no_trades(cells):
+    if no_trades := _why_no_trades(cells):
         return with_reasons(ModelScores(variant=variant, **scores), reasons, no_trades)
     played = [cell.trades(variant) for cell in cells]
     gross = np.concatenate([returns for _, returns in played])
@@ -72,7 +76,7 @@ def with_reasons(model: _Scores, reasons: dict[str, str], otherwise: str) -> _Sc
     return model.model_copy(update={"undefined": undefined})
 
 
-def why_no_trades(cells: Sequence[CellScores]) -> str | None:
+def _why_no_trades(cells: Sequence[CellScores]) -> str | None:
     absent = sorted({column for cell in cells for column in cell.absent_for_trades})
     return f"there is no {' or '.join(absent)} column" if absent else None
 
@@ -80,7 +84,7 @@ def why_no_trades(cells: Sequence[CellScores]) -> str | None:
 def _enough_trades(played: list[tuple[NDArray, NDArray]], timeline: Timeline) -> bool:
     """A handful of lucky trades has almost no spread, which would pass for certainty."""
     per_block = sum(timeline.block_sums(index, rows) for index, (rows, _) in enumerate(played))
-    return np.count_nonzero(per_block) >= MIN_BLOCKS
+    return int(np.count_nonzero(per_block)) >= MIN_BLOCKS
 
 
 def _resample_expectancy(
@@ -99,7 +103,7 @@ def _resample_expectancy(
 def equity_curves(
     variants: Sequence[str], cells: Sequence[CellScores], timeline: Timeline, cost: float
 ) -> Equity | None:
-    if why_no_trades(cells):
+    if _why_no_trades(cells):
         return None
     points = np.unique(np.linspace(0, timeline.length - 1, EQUITY_POINTS).astype(int))
     cryptos = len({cell.crypto for cell in cells})

@@ -31,10 +31,11 @@ class Criterion(_Frozen):
 
     @property
     def shown(self) -> str:
-        """The value to four decimals, or to two digits where those would make it look like zero."""
+        """The value to four decimals, or to more where those would make it look equal to its limit."""
         if self.value is None:
             return ""
-        return f"{self.value:.2g}" if abs(self.value) < 0.0001 else f"{self.value:.4f}".removesuffix(".0000")
+        places = next((n for n in range(4, 9) if round(self.value, n) != round(self.limit, n)), 4)
+        return f"{self.value:z.{places}f}".removesuffix(".0000")
 
 
 class ModelScores(_Frozen):
@@ -43,6 +44,8 @@ class ModelScores(_Frozen):
     variant: str
     f1_buy: float | None = None
     always_buy_f1: float | None = None
+    edge_ci95: Interval | None = None
+    """Of `f1_buy` less `always_buy_f1`."""
     auc: float | None = None
     buy_rate: float | None = None
     ece_hold: float | None = None
@@ -59,6 +62,10 @@ class ModelScores(_Frozen):
     """Per side. Negative when the trades lose even for free."""
     undefined: dict[str, str] = Field(default_factory=dict)
     """The reason for each None."""
+
+    @property
+    def clearly_beats_always_buy(self) -> bool:
+        return self.edge_ci95 is not None and self.edge_ci95[0] > 0
 
 
 class VariantOutcome(ModelScores):
@@ -151,14 +158,14 @@ class Outcome(_Frozen):
     cells: list[CellLift]
     """The cells that were compared."""
     missing: list[MissingCell]
-    time_blocks: int
     limits: GateLimits
     cost_bps: float
-    calibration: CalibrationComparison | None
+    time_blocks: int = 0
+    calibration: CalibrationComparison | None = None
     """None when no cell was compared."""
-    equity: Equity | None
+    equity: Equity | None = None
     """None when trades could not be played."""
-    notes: list[str]
+    notes: list[str] = Field(default_factory=list)
 
     @property
     def models(self) -> list[ModelScores]:
@@ -170,3 +177,7 @@ class Outcome(_Frozen):
 
     def variant(self, name: str) -> VariantOutcome:
         return {outcome.variant: outcome for outcome in self.variants}[name]
+
+    def __str__(self) -> str:
+        verdicts = [f"{one.variant}: {one.verdict} ({'; '.join(one.reasons)})" for one in self.variants]
+        return "\n".join([f"{self.decision}. {self.summary}", self.money, *verdicts, *self.notes])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from cvn_assets.data.fold import Split
 from cvn_assets.errors import InputError
 from cvn_assets.gate.cell import CellScores, Clock, chunk_of_rows
-from cvn_assets.gate.validation import as_flags, check_probability, check_times, refuse
+from cvn_assets.gate.validation import as_flags, check_probability, check_returns, check_times
 from cvn_assets.metrics import probability as probabilities
 from cvn_assets.metrics.ranking import roc_auc
 from cvn_assets.metrics.thresholds import f1_buy
@@ -120,7 +120,7 @@ def score_cell(
         raise InputError(f"{where}: there are no test rows to score")
     check_times(test.timestamp, test.label_end, where)
     if test.trade_return is not None:
-        refuse(~np.isfinite(test.trade_return), test.trade_return, where, "trade_return", "a finite number")
+        check_returns(test.trade_return, where)
     order = np.arange(len(test)) if test.timestamp is None else np.argsort(test.timestamp, kind="stable")
     is_buy = as_flags(test.label, where, "label")[order]
     columns = (test.timestamp, test.label_end, test.trade_return)

@@ -68,8 +68,10 @@ class Estimate:
             return float(abs(self.mean) < ROUNDING)
         return float(2 * stdtr(self.freedom, -abs(self.mean) / self.error))
 
-    def detectable(self, level: float) -> float:
+    def detectable(self, level: float) -> float | None:
         """The true mean that a two-sided test at `level` would find in 4 studies out of 5."""
+        if self.error < ROUNDING:
+            return None
         return (self._quantile(1 - level / 2) + self._quantile(POWER)) * self.error
 
     def _quantile(self, probability: float) -> float:
@@ -95,14 +97,14 @@ def estimate_mean(score: Resampled, timeline: Timeline) -> Estimate | None:
     if why_untestable(timeline):
         return None
     cells = len(score.values)
-    in_fold = np.equal.outer(np.unique(timeline.fold_of_cell), timeline.fold_of_cell).astype(float)
-    folds, fold_sizes = len(in_fold), in_fold.sum(axis=1, keepdims=True)
+    by_fold, fold_sizes = np.argsort(timeline.fold_of_cell), np.bincount(timeline.fold_of_cell)
+    folds, fold_starts = len(fold_sizes), np.cumsum(fold_sizes) - fold_sizes
 
     def scatter(values: NDArray) -> tuple[float, float]:
         """The mean's variance as judged from the spread within folds, and from the spread between them."""
         centred = values - values.mean(axis=0)
-        fold_totals = in_fold @ centred
-        within = np.square(centred - (fold_totals / fold_sizes)[timeline.fold_of_cell]).sum()
+        fold_totals = np.add.reduceat(centred[by_fold], fold_starts)
+        within = np.square(centred - (fold_totals / fold_sizes[:, None])[timeline.fold_of_cell]).sum()
         between = np.square(fold_totals / cells).sum() * folds / max(folds - 1, 1)
         return within / max(cells - folds, 1) / cells, between
 

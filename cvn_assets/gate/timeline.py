@@ -9,11 +9,15 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.gate.cell import CellScores
+from cvn_assets.gate.cell import CellScores, name_order
 
 # Labels that straddle a block's edge hide about 1 / (3 × this) of the variance.
 LABELS_PER_BLOCK = 6
 MIN_BLOCKS_PER_CELL = 4
+MAX_BLOCKS = 200
+"""More would add no precision, only memory."""
+_ROW_NUMBER_SLACK = 0.02
+"""The share of a fold by which its cryptos' first row numbers may differ and still mean the same dates."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +47,8 @@ class Timeline:
 
 
 def lay_out(cells: Sequence[CellScores]) -> Timeline:
-    folds = list(dict.fromkeys(cell.fold for cell in cells))
-    fold_of_cell = np.array([folds.index(cell.fold) for cell in cells])
+    folds = {fold: index for index, fold in enumerate(sorted({cell.fold for cell in cells}, key=name_order))}
+    fold_of_cell = np.array([folds[cell.fold] for cell in cells])
     times, notes = [cell.time for cell in cells], []
     if reason := _why_times_cannot_be_matched(cells):
         notes.append(f"{reason}, so each fold is taken as one period for all cryptos, with rows in order.")
@@ -58,6 +62,8 @@ def lay_out(cells: Sequence[CellScores]) -> Timeline:
             "Some folds of one crypto cover the same timestamps. The test counts such a period once; "
             "trade counts and equity count it once for each fold."
         )
+    if len(folds) == 1:
+        notes.append("With one fold, the intervals cannot show how results vary from one period to the next.")
     # Cryptos mostly share their windows, so most cells add no new timestamps.
     windows = {time.tobytes(): time for time in times}
     stamps = np.unique(np.concatenate(list(windows.values())))
@@ -68,7 +74,7 @@ def lay_out(cells: Sequence[CellScores]) -> Timeline:
     reach = max(cell.label_reach * span / len(cell.time) for cell, span in zip(cells, spans, strict=True))
     # Blocks grow with the study, to hold slow swings in the signals as well as overlapping labels.
     block_length = min(2 * np.sqrt(len(stamps)), float(np.median(spans)) / MIN_BLOCKS_PER_CELL)
-    blocks = max(1, int(len(stamps) / max(block_length, LABELS_PER_BLOCK * max(reach, 1))))
+    blocks = int(np.clip(len(stamps) / max(block_length, LABELS_PER_BLOCK * max(reach, 1)), 1, MAX_BLOCKS))
     has_dates = not reason and cells[0].clock == "time"
     dates = stamps.view("datetime64[ns]") if has_dates else None
     return Timeline(steps, len(stamps), blocks, fold_of_cell, dates, notes)
@@ -82,8 +88,9 @@ def _why_times_cannot_be_matched(cells: Sequence[CellScores]) -> str | None:
         return "Some cells have times and others row numbers"
     if clocks == {"number"}:
         for windows in _windows_by(cells, "fold"):
-            if len(windows) > 1 and all(end < start for (_, end), (start, _) in pairwise(windows)):
-                return "The cryptos of a fold have no row numbers in common"
+            (start, end), (latest_start, _) = windows[0], windows[-1]
+            if latest_start - start > _ROW_NUMBER_SLACK * (end - start):
+                return "The cryptos of a fold start at different row numbers"
     return None
 
 

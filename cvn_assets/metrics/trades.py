@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+BPS_PER_UNIT = 10_000
+
 
 def next_free_row(timestamp: NDArray, label_end: NDArray) -> NDArray:
     """For a trade opened on each row, the first later row that may open another. Rows are in time order.
@@ -49,4 +51,4 @@ def break_even_precision(net_returns: NDArray, is_buy: NDArray) -> float | None:
 
 def break_even_cost_bps(gross_returns: NDArray) -> float | None:
     """The cost per side at which expectancy is zero. Negative when trades lose even for free."""
-    return float(gross_returns.mean() / 2 * 10_000) if len(gross_returns) else None
+    return float(gross_returns.mean() / 2 * BPS_PER_UNIT) if len(gross_returns) else None
