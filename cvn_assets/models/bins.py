@@ -25,20 +25,19 @@ def quantise(features: NDArray[np.float32], max_bin: int) -> xgboost.QuantileDMa
 
 def _edges(column: NDArray[np.float32], sample: NDArray, max_bin: int) -> NDArray[np.float32]:
     """Each bin's lowest value. The column's extremes are among them, so the cuts span every train row."""
-    extremes = np.array([np.fmin.reduce(column), np.fmax.reduce(column)])
-    if np.isnan(extremes[0]):
-        return extremes
-    if len(edges := _quantiles(np.append(column[sample], extremes), max_bin)) == max_bin:
-        return edges
-    # Tied values left bins to spare. With few distinct values, each gets its own, however rare.
-    edges = _quantiles(column, max_bin)
-    others = np.setdiff1d(column[~np.isnan(column)], edges)
-    spare = min(max_bin - len(edges), len(others))
-    return np.union1d(edges, others[np.linspace(0, len(others) - 1, spare).round().astype(int)])
-
-
-def _quantiles(values: NDArray[np.float32], count: int) -> NDArray[np.float32]:
-    ordered = np.sort(values[~np.isnan(values)])
+    extremes = [np.fmin.reduce(column), np.fmax.reduce(column)]
+    for values in (np.append(column[sample], extremes), column):
+        distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        if len(distinct) > max_bin:
+            break
+    else:
+        # With so few distinct values each gets its own bin, however rare.
+        return distinct
     # Bins narrow toward both ends, because extreme values are rare and tell the most.
-    levels = (1 - np.cos(np.linspace(0, np.pi, count))) / 2
-    return np.unique(ordered[(levels * (len(ordered) - 1)).round().astype(int)])
+    levels = (1 - np.cos(np.linspace(0, np.pi, max_bin))) / 2
+    is_edge = np.zeros(len(distinct), bool)
+    is_edge[counts.cumsum().searchsorted(levels * counts.sum())] = True
+    # Tied values leave bins to spare, which go evenly to the other values.
+    others = np.flatnonzero(~is_edge)
+    is_edge[others[np.linspace(0, len(others) - 1, max_bin - is_edge.sum()).astype(int)]] = True
+    return distinct[is_edge]

@@ -64,10 +64,11 @@ def prove_derivatives() -> Proof:
 
     # With the powers and logarithms as unknowns, each difference is a rational function: zero or not.
     opaque = {term: sympy.Dummy() for term in (p**gamma, (1 - p) ** gamma, sympy.log(p), sympy.log(1 - p))}
+    fractions, *_ = sympy.field([*symbols, *opaque.values()], sympy.QQ)
     gaps = (loss - coded_loss, gradient - coded_gradient, hessian - coded_hessian)
     errors = _finite_difference_errors(sympy.lambdify(symbols, [loss, gradient], [{"log": np.log}]))
     return Proof(
-        symbolic_ok=all(sympy.cancel(sympy.together(gap.xreplace(opaque))) == 0 for gap in gaps),
+        symbolic_ok=all(fractions.from_expr(gap.xreplace(opaque)) == 0 for gap in gaps),
         finite_difference_ok=bool((errors <= TOLERANCE).all()),
         max_gradient_error=errors[1],
         max_hessian_error=errors[2],
