@@ -1,10 +1,13 @@
 import os
+import shutil
 import subprocess
-import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
+
+from tests.small_study import CVN, SmallStudy
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -24,7 +27,7 @@ def cvn(tmp_path):
 
     def run(*arguments, env=None):
         return subprocess.run(
-            [Path(sys.executable).with_name("cvn"), *map(str, arguments)],
+            [CVN, *map(str, arguments)],
             cwd=tmp_path,
             env={**os.environ, **(env or {})},
             capture_output=True,
@@ -33,3 +36,34 @@ def cvn(tmp_path):
         )
 
     return run
+
+
+@pytest.fixture(scope="session")
+def finished_once(tmp_path_factory):
+    study = SmallStudy.create(tmp_path_factory.mktemp("finished"))
+    study.answer = study.run("--workers", 2)
+    return study
+
+
+@pytest.fixture
+def finished(finished_once, tmp_path):
+    """The test's own copy of a small study that has been run to its end."""
+    shutil.copytree(finished_once.folder, tmp_path, dirs_exist_ok=True)
+    settings = tmp_path / ".cvn" / "settings.toml"
+    settings.write_text(settings.read_text().replace(str(finished_once.folder), str(tmp_path)))
+    return SmallStudy(tmp_path)
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    """A small study that has never been run."""
+    return SmallStudy.create(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def own_environment():
+    """Opening a Dagster instance sets variables, and a developer's own must not reach the tests."""
+    with mock.patch.dict(os.environ):
+        for name in [name for name in os.environ if name.startswith("CVN_") and name != "CVN_TEST_DATA"]:
+            del os.environ[name]
+        yield

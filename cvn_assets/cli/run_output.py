@@ -9,9 +9,10 @@ from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
+from rich.text import Text
 
 from cvn_assets.events import log_event, logger
-from cvn_assets.gate.outcome import Outcome
+from cvn_assets.gate.results import ModelScores, Outcome
 from cvn_assets.study.rollup import Rollup
 from cvn_assets.study.study import Study
 
@@ -81,18 +82,20 @@ def _counts(rollup: Rollup, computed: int) -> dict[str, int]:
 
 
 def _variant_table(outcome: Outcome) -> Table:
-    table = Table("variant", "F1", "Δ F1", "95% interval", "p (BH)", "verdict", box=box.SIMPLE_HEAD)
+    headers = ("variant", "AUC", "F1", "Δ F1", "95% interval", "verdict")
+    table = Table(*headers, box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
+    baseline = outcome.baseline
+    table.add_row("always BUY", "", _number(baseline.always_buy_f1, ".3f"), style="dim")
+    table.add_row(*_scores(baseline), "", "", "baseline")
     for variant in outcome.variants:
         interval = "{:+.4f} to {:+.4f}".format(*variant.ci95) if variant.ci95 else "n/a"
-        table.add_row(
-            variant.variant,
-            "",
-            _number(variant.delta_f1, "+.4f"),
-            interval,
-            _number(variant.p_bh, ".3f"),
-            variant.verdict,
-        )
+        verdict = Text(variant.verdict, _COLOURS[variant.verdict])
+        table.add_row(*_scores(variant), _number(variant.delta_f1, "+.4f"), interval, verdict)
     return table
+
+
+def _scores(model: ModelScores) -> tuple[str, ...]:
+    return model.variant, _number(model.auc, ".3f"), _number(model.f1_buy, ".3f")
 
 
 def _number(value: float | None, spec: str) -> str:

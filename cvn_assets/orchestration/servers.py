@@ -63,9 +63,9 @@ def _start(program: str, *arguments: str) -> subprocess.Popen[bytes]:
     # Set before the child starts: one that is started with `&` would inherit an ignored SIGINT.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: server.send_signal(signal.SIGINT))
-    server = subprocess.Popen(
-        [Path(sysconfig.get_path("scripts"), program), *arguments], env=os.environ | _ONE_THREAD
-    )
+    # The advice to use `dg dev` is for this project, not for its users.
+    environment = {"PYTHONWARNINGS": "ignore:Function `dev_command`", **os.environ, **_ONE_THREAD}
+    server = subprocess.Popen([Path(sysconfig.get_path("scripts"), program), *arguments], env=environment)
     return server
 
 

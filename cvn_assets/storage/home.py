@@ -14,6 +14,16 @@ from cvn_assets.errors import InputError
 from cvn_assets.files import PARTIAL_SUFFIX, write_atomically
 
 HOME_FORMAT = 1
+_OWN_NAMES = (
+    "cells",
+    "dagster",
+    "dagster-postgres",
+    "finetune_results.*",
+    "leases",
+    "report.html",
+    "results.db",
+    "settings.toml",
+)
 _OLDEST_LIVE_WRITE_SECONDS = 3600
 
 
@@ -43,7 +53,14 @@ class Home:
         """Create the home if it is new. Refuse one that a newer release wrote."""
         home = cls(root.expanduser().resolve())
         stamp = home.root / "home.json"
+        # Listed before the stamp is looked for, because another process may be creating the home right now.
+        taken = [path.name for name in _OWN_NAMES for path in home.root.glob(name)]
         if not stamp.exists():
+            if taken:
+                raise InputError(
+                    f"{home.root} is not a study's home, and its {taken[0]} would be overwritten; "
+                    "give --home a new folder"
+                )
             write_atomically(stamp, json.dumps({"format": HOME_FORMAT}).encode())
         try:
             is_newer = json.loads(stamp.read_bytes())["format"] > HOME_FORMAT

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from functools import cached_property
 from io import BytesIO
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -16,8 +17,9 @@ from cvn_assets.data.fold_table import read_fold
 from cvn_assets.data.synthetic import synthetic_candles, synthetic_names
 from cvn_assets.data.walk_forward import History, LabelledBars, Window, plan_windows, range_notes
 from cvn_assets.errors import InputError
+from cvn_assets.forensics.probe import listing
 from cvn_assets.settings.study import Settings
-from cvn_assets.storage.artefact import Artefact
+from cvn_assets.storage.artefact import Artefact, Made
 from cvn_assets.storage.fingerprints import code_version, digest, file_digest, fingerprint
 from cvn_assets.storage.home import Cell, Home
 from cvn_assets.study.latest import Latest
@@ -51,11 +53,16 @@ class Source(ABC):
 
     @property
     def notes(self) -> list[str]:
-        return []
+        unknown = [name for name in self.settings.data.exclude if name not in self._found_cryptos]
+        return [f"data.exclude names {name}, which is not in the data." for name in unknown]
 
-    def _included(self, found: list[str]) -> list[str]:
-        excluded = self.settings.data.exclude
-        if kept := [crypto for crypto in found if crypto not in excluded]:
+    @property
+    @abstractmethod
+    def _found_cryptos(self) -> list[str]: ...
+
+    @cached_property
+    def cryptos(self) -> list[str]:
+        if kept := [crypto for crypto in self._found_cryptos if crypto not in self.settings.data.exclude]:
             return kept
         raise InputError("data.exclude leaves no crypto to study")
 
@@ -68,17 +75,25 @@ class FoldFiles(Source):
 
     @cached_property
     def _file_of(self) -> dict[Cell, Path]:
-        found = find_fold_files(self.folder)
-        cryptos = self._included([crypto for crypto, _ in found])
-        return {Cell(*key): path for key, path in sorted(found.items()) if key[0] in cryptos}
+        return {Cell(*key): path for key, path in sorted(find_fold_files(self.folder).items())}
 
     @property
+    def _found_cryptos(self) -> list[str]:
+        return list(dict.fromkeys(cell.crypto for cell in self._file_of))
+
+    @cached_property
     def cells(self) -> list[Cell]:
-        return list(self._file_of)
+        return [cell for cell in self._file_of if cell.crypto in self.cryptos]
 
     @property
     def files(self) -> list[Path]:
-        return list(self._file_of.values())
+        return [self._file_of[cell] for cell in self.cells]
+
+    @property
+    def notes(self) -> list[str]:
+        grid = product(self.cryptos, sorted({cell.fold for cell in self.cells}))
+        holes = [str(Cell(*key)) for key in grid if key not in self._file_of]
+        return super().notes + ([f"No file, so not in the study: {listing(holes)}."] if holes else [])
 
     def fingerprint(self, cell: Cell) -> str:
         return fingerprint(code_version("capture"), file_digest(self._file_of[cell]))
@@ -94,17 +109,13 @@ class Market(Source):
         super().__init__(home, settings)
         self._extra_digests: dict[str, str] = {}
 
-    @property
-    @abstractmethod
-    def cryptos(self) -> list[str]: ...
-
     @abstractmethod
     def _origin(self, crypto: str) -> object: ...
 
     @abstractmethod
     def _read(self, crypto: str) -> pd.DataFrame: ...
 
-    @property
+    @cached_property
     def cells(self) -> list[Cell]:
         folds = range(1, self.settings.walk_forward.folds + 1)
         return [Cell(crypto, fold) for crypto in self.cryptos for fold in folds]
@@ -114,21 +125,21 @@ class Market(Source):
             self.home.candles_file(crypto), fingerprint(code_version("capture"), self._origin(crypto))
         )
 
-    def stored_candles(self, crypto: str) -> Artefact:
+    def stored_candles(self, crypto: str) -> Made:
         """Clean candles, parsed once for each version of their files."""
         stored = self.expected_candles(crypto)
-        if not stored.is_current():
+        if not (reused := stored.is_current()):
             candles = self._read(crypto)
             history = History.of(candles)
             stored.write(candles.to_parquet(), **{name: str(value) for name, value in vars(history).items()})
-        return stored
+        return Made(stored, reused)
 
     def candles(self, crypto: str) -> pd.DataFrame:
-        return pd.read_parquet(BytesIO(self.stored_candles(crypto).read()))
+        return pd.read_parquet(BytesIO(self.stored_candles(crypto).artefact.read()))
 
     @cached_property
     def histories(self) -> dict[str, History]:
-        facts = {crypto: self.stored_candles(crypto).record.facts for crypto in self.cryptos}
+        facts = {crypto: self.stored_candles(crypto).artefact.record.facts for crypto in self.cryptos}
         return {
             crypto: History(pd.Timestamp(of["first"]), pd.Timestamp(of["last"]), pd.Timedelta(of["step"]))
             for crypto, of in facts.items()
@@ -140,7 +151,7 @@ class Market(Source):
 
     @property
     def notes(self) -> list[str]:
-        return list(range_notes(self.histories, self.settings.walk_forward).values())
+        return [*super().notes, *range_notes(self.histories, self.settings.walk_forward).values()]
 
     def fingerprint(self, cell: Cell) -> str:
         return fingerprint(self._bars_fingerprint(cell.crypto), self.windows[cell.fold - 1])
@@ -174,8 +185,8 @@ class CandleFiles(Market):
         return find_candle_files(self.folder, self.settings.data.timeframe)
 
     @property
-    def cryptos(self) -> list[str]:
-        return self._included(sorted(self._found.files))
+    def _found_cryptos(self) -> list[str]:
+        return sorted(self._found.files)
 
     @property
     def files(self) -> list[Path]:
@@ -184,8 +195,7 @@ class CandleFiles(Market):
     @property
     def notes(self) -> list[str]:
         ignored = [f"{path.name} ({reason})" for path, reason in self._found.ignored.items()]
-        listed = ", ".join(ignored[:3]) + (f" and {len(ignored) - 3} more" if len(ignored) > 3 else "")
-        return super().notes + ([f"Files not used: {listed}."] if ignored else [])
+        return super().notes + ([f"Files not used: {listing(ignored)}."] if ignored else [])
 
     def _origin(self, crypto: str) -> object:
         return [file_digest(path) for path in self._found.files[crypto]]
@@ -199,8 +209,8 @@ class SyntheticMarket(Market):
     is_synthetic = True
 
     @property
-    def cryptos(self) -> list[str]:
-        return self._included(synthetic_names(self.settings.synthetic))
+    def _found_cryptos(self) -> list[str]:
+        return synthetic_names(self.settings.synthetic)
 
     @property
     def files(self) -> list[Path]:

@@ -7,7 +7,6 @@ import dagster as dg
 import numpy as np
 
 from cvn_assets.data.candle_quality import CandleSummary, describe_candles
-from cvn_assets.data.fold import SPLITS
 from cvn_assets.data.walk_forward import range_notes
 from cvn_assets.errors import InputError, StaleError
 from cvn_assets.orchestration.assets.reporting import (
@@ -19,7 +18,6 @@ from cvn_assets.orchestration.assets.reporting import (
     working_on,
 )
 from cvn_assets.orchestration.partitions import CELLS, CRYPTOS
-from cvn_assets.storage.artefact import Made
 from cvn_assets.storage.fingerprints import code_version
 from cvn_assets.storage.home import crypto_of
 from cvn_assets.study.capturing import capture_fold, load_fold
@@ -61,7 +59,7 @@ def candles(context: dg.AssetExecutionContext, study: dg.ResourceParam[Study]) -
         if not isinstance(market, Market) or crypto not in market.cryptos:
             raise StaleError(f"{market.description} has no candles of {crypto}")
         try:
-            stored = market.stored_candles(crypto)
+            made = market.stored_candles(crypto)
         except InputError as error:
             invalid = dg.AssetCheckResult(check_name="valid_bars", passed=False, description=str(error))
             yield from selected(context, None, [invalid])
@@ -70,7 +68,7 @@ def candles(context: dg.AssetExecutionContext, study: dg.ResourceParam[Study]) -
     metadata = {"dagster/row_count": summary.bars, "first": str(summary.first), "last": str(summary.last)}
     metadata["step"] = str(summary.step.to_pytimedelta())
     checks = [*_quality_checks(summary), *_range_check(market, crypto)]
-    yield from selected(context, materialised(study, Made(stored, reused=True), metadata), checks)
+    yield from selected(context, materialised(study, made, metadata), checks)
 
 
 def _quality_checks(summary: CandleSummary) -> Iterator[dg.AssetCheckResult]:
@@ -112,14 +110,19 @@ def captured_fold_asset(*, from_candles: bool) -> dg.AssetsDefinition:
         kinds={"numpy", "parquet"},
         code_version=code_version("capture"),
         partitions_def=CELLS,
+        output_required=False,
     )
     def captured_fold(
         context: dg.AssetExecutionContext, study: dg.ResourceParam[Study]
-    ) -> dg.MaterializeResult:
+    ) -> Iterator[Reported]:
         with working_on(context, study) as cell:
+            if cell not in study.source.cells:
+                # Cryptos may differ in their folds, and a backfill asks for the whole grid.
+                context.log.warning(f"{cell} is not in {study.source.description}, so it is skipped.")
+                return
             made = capture_fold(study, cell)
             fold = load_fold(made.artefact)
-        splits = {name: split for name in SPLITS if (split := getattr(fold, name))}
+        splits = {name: split for name, split in fold.splits.items() if len(split)}
         rows = [
             {"split": name, "rows": len(split), "buy_rate": float(np.mean(split.label == 1))}
             | (
@@ -131,6 +134,6 @@ def captured_fold_asset(*, from_candles: bool) -> dg.AssetsDefinition:
         ]
         metadata = {"dagster/row_count": sum(map(len, splits.values())), "features": len(fold.feature_names)}
         notes = {"notes": " ".join(fold.notes)} if fold.notes else {}
-        return materialised(study, made, {**metadata, "splits": table(rows), **notes})
+        yield materialised(study, made, {**metadata, "splits": table(rows), **notes})
 
     return captured_fold

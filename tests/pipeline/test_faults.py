@@ -1,0 +1,95 @@
+"""Whatever stops a run, the next one ends with the results of a run that nothing stopped."""
+
+import os
+import random
+import resource
+import signal
+import sqlite3
+import time
+from contextlib import closing
+
+import pandas as pd
+import pytest
+
+from tests.small_study import wait_for
+
+
+def assert_whole(study, undisturbed):
+    pd.testing.assert_frame_equal(study.results(), undisturbed.results(), check_exact=True)
+    with closing(sqlite3.connect(study.home / "dagster" / "history" / "runs.db")) as database:
+        assert {status for (status,) in database.execute("select status from runs")} <= {"SUCCESS", "FAILURE"}
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_run_that_is_stopped_again_and_again(fresh, finished_once, stop):
+    chance = random.Random(int(stop))
+    for sign_of_life in ("dagster", "cells/*/*/checks", "cells/*/*/fits/*.fit"):
+        process = fresh.start("run", start_new_session=True, preexec_fn=listen_to_ctrl_c)
+        wait_for(lambda: any(fresh.home.glob(sign_of_life)))  # noqa: B023
+        time.sleep(chance.uniform(0, 0.3))
+        # A terminal sends Ctrl-C to the whole group. `kill -9` hits the parent alone.
+        (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
+        # This returns only once every process that shares the pipes has ended.
+        _, log = process.communicate(timeout=60)
+        assert process.returncode != 0
+        assert "Traceback" not in log, log
+    recorded = [
+        f"{path.parents[3].name}/{path.parents[2].name}/fits/{path.stem}" for path in fit_records(fresh)
+    ]
+    kept = {name: fresh.work()[name] for name in recorded}
+
+    fresh.run()
+
+    assert kept.items() <= fresh.work().items()
+    assert_whole(fresh, finished_once)
+
+
+def listen_to_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def fit_records(study):
+    return study.home.glob("cells/*/*/fits/.records/*.fit.json")
+
+
+@pytest.mark.parametrize("largest_file", [20_000, 1_000_000])
+def test_a_disk_that_takes_no_more(fresh, finished_once, largest_file):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+
+    process = fresh.start("run", preexec_fn=limit_files)
+    _, log = process.communicate(timeout=300)
+    assert process.returncode != 0
+    assert "Traceback" not in log, log
+
+    fresh.run()
+
+    assert_whole(fresh, finished_once)
+
+
+def test_truncated_artefacts_are_made_again_and_nothing_else(finished, finished_once):
+    fits = finished.work()
+    for damaged in (
+        "cells/AAA/1/fits/standard.fit",
+        "cells/AAA/2/captured-fold-AAA-2.parquet",
+        "cells/BBB/1/scores.bin",
+        "cells/BBB/1/models/none.cvn",
+        "cells/BBB/2/verdict.json",
+        "finetune_results.parquet",
+        "gate_decision.json",
+    ):
+        os.truncate(finished.home / damaged, 40)
+
+    finished.run()
+
+    assert {name for name, _ in finished.work().items() - fits.items()} == {"AAA/1/fits/standard.fit"}
+    assert_whole(finished, finished_once)
+
+
+def test_two_runs_on_one_new_home(fresh, finished_once):
+    other = fresh.start("run", "--json")
+
+    computed = fresh.run()["cells"]["computed"]
+
+    assert f'"computed": {4 - computed}' in other.communicate(timeout=300)[0]
+    assert_whole(fresh, finished_once)
