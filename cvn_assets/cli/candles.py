@@ -42,7 +42,9 @@ def candles(
     problems = []
     for name, files in found.files.items():
         try:
-            _print_summary(name if len(files) == 1 else f"{name} ({len(files)} files)", read_candle_files(files))
+            _print_summary(
+                name if len(files) == 1 else f"{name} ({len(files)} files)", read_candle_files(files)
+            )
         except InputError as error:
             problems.append(str(error))
     _print_some([f"Not used: {file.relative_to(path)} ({why})" for file, why in found.ignored.items()])

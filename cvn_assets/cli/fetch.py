@@ -14,7 +14,9 @@ def fetch(
     since: Annotated[
         datetime, typer.Option("--since", formats=["%Y-%m-%d"], metavar="DATE", help="The first day, in UTC.")
     ],
-    exchange: Annotated[str, typer.Option("--exchange", metavar="NAME", help="Its name in ccxt.")] = "binance",
+    exchange: Annotated[
+        str, typer.Option("--exchange", metavar="NAME", help="Its name in ccxt.")
+    ] = "binance",
     timeframe: Annotated[str, typer.Option("--timeframe", metavar="STEP", help="A bar's length.")] = "15m",
     out: Annotated[Path, typer.Option("--out", metavar="DIR", help="Where the files go.")] = Path("candles"),
 ) -> None:

@@ -113,7 +113,9 @@ def _base_volume(cells: Cells, group: list[int], volumes: list[NDArray], close: 
 def _numbers(cells: Cells, positions: list[int]) -> list[NDArray[np.float64]]:
     columns = read_numbers(cells, positions, required=True)
     for at, column in columns.items():
-        if not any(test(column.type) for test in (pa.types.is_floating, pa.types.is_integer, pa.types.is_null)):
+        if not any(
+            test(column.type) for test in (pa.types.is_floating, pa.types.is_integer, pa.types.is_null)
+        ):
             raise InputError(f"{cells.source}: {cells.title(at)} holds {column.type}; save it as numbers")
     return [columns[at].cast(pa.float64(), safe=False).to_numpy() for at in positions]
 

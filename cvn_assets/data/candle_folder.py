@@ -18,7 +18,19 @@ from cvn_assets.data.candle_timeframe import parse_timeframe, timeframe_name
 from cvn_assets.data.tables.formats import TABLE_SUFFIXES, read_cells
 from cvn_assets.errors import InputError
 
-_UNREAD_SUFFIXES = ("", ".bz2", ".xz", ".zst", ".7z", ".rar", ".tar", ".h5", ".pkl", ".numbers", ".crdownload")
+_UNREAD_SUFFIXES = (
+    "",
+    ".bz2",
+    ".xz",
+    ".zst",
+    ".7z",
+    ".rar",
+    ".tar",
+    ".h5",
+    ".pkl",
+    ".numbers",
+    ".crdownload",
+)
 _CANDLE_TEXT = re.compile(rb"(?is:high.*low|low.*high)|\d{4}[^\n]*([-.\d\"]+[,;\t] ?){4}")
 _MOST_FILES = 100_000
 
@@ -46,7 +58,9 @@ def find_candle_files(folder: Path, timeframe: str | None = None) -> CandleFolde
     spellings: dict[str, str] = {}
     ignored = {}
     for path, name in names.items():
-        if contents[path] == "other" or (contents[path] == "unreadable" and not _is_lost(path, usual_suffixes)):
+        if contents[path] == "other" or (
+            contents[path] == "unreadable" and not _is_lost(path, usual_suffixes)
+        ):
             ignored[path] = f"{name.other_data} data" if name.other_data else "not candles"
         elif steps.get(path, wanted) == wanted:
             files.setdefault(spellings.setdefault(_key(name), name.symbol), []).append(path)

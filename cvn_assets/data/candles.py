@@ -48,7 +48,13 @@ def _refuse_impossible_bars(bars: pd.DataFrame, path: Path) -> None:
     faults |= {f"{name} is infinite": np.isinf(column) for name, column in values.items()}
     faults |= {f"{name} is not above zero": values[name] <= 0 for name in PRICES}
     faults["volume is negative"] = values["volume"] < 0
-    for upper, lower in (("high", "low"), ("high", "open"), ("high", "close"), ("open", "low"), ("close", "low")):
+    for upper, lower in (
+        ("high", "low"),
+        ("high", "open"),
+        ("high", "close"),
+        ("open", "low"),
+        ("close", "low"),
+    ):
         faults[f"{upper} is below {lower}"] = values[upper] < values[lower] * (1 - _ROUNDING)
     wrong = np.flatnonzero(np.logical_or.reduce(list(faults.values())))
     if len(wrong):
@@ -57,7 +63,7 @@ def _refuse_impossible_bars(bars: pd.DataFrame, path: Path) -> None:
         shown = ", ".join(f"{name} {column[at]:.10g}" for name, column in values.items())
         fix = "correct or remove the row"
         if len(wrong) > len(bars) / 2 > 1:
-            fix = "most rows are like it, so check that a header names each column rightly"
+            fix = "most rows are like it, so check that each column is filled in and rightly named"
         elif len(wrong) > 1:
             fix = f"correct or remove it and the {len(wrong) - 1:,} other impossible rows"
         raise InputError(f"{path}, row {bars.index[at]}: {cause} ({shown}); {fix}")
@@ -70,7 +76,9 @@ def _refuse_different_steps(parts: dict[str, pd.DataFrame]) -> None:
     # A handful of bars with gaps between them does not show its step.
     sources = {bar_step(index): source for source, index in times.items() if len(index) > 10}
     if len(sources) > 1:
-        found = " but ".join(f"{source} holds {timeframe_name(step)} bars" for step, source in sources.items())
+        found = " but ".join(
+            f"{source} holds {timeframe_name(step)} bars" for step, source in sources.items()
+        )
         raise InputError(f"{found}; keep one timeframe, or put each file's timeframe in its name")
 
 

@@ -49,12 +49,16 @@ class Exchange:
         """The exchange's own name for a market, which may be typed as `btc-usdt` or `BTCUSDT`."""
         markets = list(self._ask(self._client.load_markets))
         separators = str.maketrans("", "", "/-_")
-        matches = [m for m in markets if m.upper().translate(separators) == symbol.upper().translate(separators)]
+        matches = [
+            m for m in markets if m.upper().translate(separators) == symbol.upper().translate(separators)
+        ]
         if symbol in markets or len(matches) == 1:
             return symbol if symbol in markets else matches[0]
         raise InputError(f"{self.name} has no market {symbol!r}{_suggestion(symbol.upper(), markets)}")
 
-    def download(self, market: str, since: pd.Timestamp, folder: Path, on_page: Callable[[float], None]) -> Path:
+    def download(
+        self, market: str, since: pd.Timestamp, folder: Path, on_page: Callable[[float], None]
+    ) -> Path:
         """Add the bars that the market's file lacks. `on_page` is told each page's share of the period."""
         file = FetchedFile(folder, self.name, market, self.timeframe)
         # A bar is finished by the exchange's clock: a local one that runs fast would keep half a bar.

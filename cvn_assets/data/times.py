@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cvn_assets.data.dates import FIRST_YEAR, LAST_YEAR, DayError, parse_days
-from cvn_assets.data.tables.cells import MISSING, ROW
+from cvn_assets.data.tables.cells import MISSING, ROW, is_ascii
 from cvn_assets.errors import InputError
 
 _SECOND = 10**9
@@ -20,7 +20,7 @@ _EPOCH_SECONDS = (315_532_800, 7_258_118_400)
 _SERIAL_DAYS = (25_569, 80_000)
 """A spreadsheet's numbers for 1970 to 2119."""
 _DIGIT_FORMATS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_NUMBER = r"^\d+([.,]\d*)?(e\+?\d+)?$"
+_NUMBER = r"^(\d+([.,]\d*)?(e\+?\d+)?|\d{1,3}([,. ']\d{3}){3,})$"
 _HALF = r"[ap]\.? ?m\b\.?"
 _PARTS = (
     r"^(?P<day>.*?\d.*?)(?:(?:t|[ ,_]+)"
@@ -107,7 +107,7 @@ def _from_text(text: pa.ChunkedArray) -> NDArray[np.int64]:
             return _nanoseconds(text.cast(kind).to_pandas())
         except pa.ArrowInvalid:
             continue
-    if not pc.all(pc.string_is_ascii(text)).as_py():
+    if not is_ascii(text):
         text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
         for words, half in (("上午|午前|오전", "am"), ("下午|午後|오후", "pm")):
             text = pc.replace_substring_regex(text, rf"(?:{words}) ?([\d:]+)", rf" \1 {half}")
@@ -126,22 +126,28 @@ def _from_text(text: pa.ChunkedArray) -> NDArray[np.int64]:
 
 
 def _from_number_text(text: pa.ChunkedArray) -> NDArray[np.int64]:
+    is_grouped = pc.match_substring_regex(text, r"\D\d{3}\D\d{3}\D")
+    text = pc.if_else(is_grouped, pc.replace_substring_regex(text, r"\D", ""), text)
     return _from_numbers(pc.replace_substring(text, ",", ".").cast(pa.float64()).to_numpy())
 
 
 def _from_spelled(text: pa.ChunkedArray) -> NDArray[np.int64]:
     """Days, clock times and zones repeat, so each distinct one is read once."""
     parts = pc.extract_regex(text, _PARTS).combine_chunks()
-    _refuse(parts.is_null().to_numpy(zero_copy_only=False), "is not a date or time; correct or remove the row")
+    _refuse(
+        parts.is_null().to_numpy(zero_copy_only=False), "is not a date or time; correct or remove the row"
+    )
     space = pa.scalar(" ", parts.field("day").type)
     days = pc.binary_join_element_wise(parts.field("day"), parts.field("year"), space).dictionary_encode()
     codes = days.indices.to_numpy()
     try:
-        midnights = np.array(parse_days(days.dictionary.to_pylist()), "datetime64[D]").astype("datetime64[ns]")
+        midnights = np.array(parse_days(days.dictionary.to_pylist()), "datetime64[D]").astype(
+            "datetime64[ns]"
+        )
     except DayError as error:
         raise _RowError(int((codes == error.position).argmax()), str(error)) from None
 
-    offsets = _read_distinct(parts.field("zone"), zone_offset)
+    offsets = _read_distinct(parts.field("zone"), _zone_offset)
     if offsets.any():
         _refuse(
             pc.equal(parts.field("zone"), "").to_numpy(zero_copy_only=False),
@@ -179,7 +185,7 @@ def _impossible_clock() -> NoReturn:
     raise ValueError("has an impossible time of day; correct it")
 
 
-def zone_offset(text: str) -> int:
+def _zone_offset(text: str) -> int:
     """Nanoseconds ahead of UTC, for lower-case text such as `z`, `+01:00` or `utc-5`."""
     match = _ZONE.fullmatch(text)
     if not match or int(match[2] or 0) > 14 or int(match[3] or 0) > 59:

@@ -68,6 +68,10 @@ def is_text(column: pa.ChunkedArray) -> bool:
     return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
 
 
+def is_ascii(column: pa.ChunkedArray) -> bool:
+    return pc.all(pc.string_is_ascii(column), min_count=0).as_py()
+
+
 def tidy(cells: Cells) -> Cells:
     """Strip text, and drop blank rows, repeats of the header and columns with neither name nor value."""
     columns = [_stripped(column) if is_text(column) else column for column in cells.columns]
@@ -78,6 +82,8 @@ def tidy(cells: Cells) -> Cells:
 
 def _stripped(column: pa.ChunkedArray) -> pa.ChunkedArray:
     column = pc.utf8_trim_whitespace(column)
+    if not is_ascii(column):
+        column = pc.utf8_normalize(column, "NFC")
     return pc.if_else(pc.equal(column, ""), None, column)
 
 
@@ -89,10 +95,15 @@ def find_header(head: Sequence[Sequence[str]]) -> tuple[list[str], int]:
         return [], len(head)
     body = list(zip_longest(*list(rows.values())[len(rows) // 2 :], fillvalue=""))
     used = sum(any(column) for column in body)
-    valued = [at for at, column in enumerate(body) if sum(map(_is_value, column)) > sum(map(_is_word, column))]
+    valued = [
+        at for at, column in enumerate(body) if sum(map(_is_value, column)) > sum(map(_is_word, column))
+    ]
 
     def has_labels(row: list[str]) -> bool:
-        return any(_is_word(row[at]) for at in valued if at < len(row))
+        """A first row of data with one spoilt cell must not pass for a header, and so go unread."""
+        cells = [row[at] for at in valued if at < len(row)]
+        measured = sum(_is_value(cell) and not (cell.isdigit() and len(cell) < 5) for cell in cells)
+        return sum(map(_is_word, cells)) > measured
 
     # A title fills a cell or two, even where a spreadsheet has padded it with separators.
     least = min(max(3, used // 2 + 1), used, max(sum(map(bool, row)) for row in rows.values()))
@@ -153,7 +164,8 @@ def cells_from_columns(
 
 
 def _column(values: Sequence[Any]) -> pa.ChunkedArray:
-    if set(map(type, values)) <= {int, float, type(None)}:
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {int, float} or kinds == {str}:
         try:
             return pa.chunked_array([pa.array(values)])
         except (OverflowError, pa.ArrowInvalid):
@@ -170,4 +182,5 @@ def _as_text(value: object) -> str:
         # Workbooks store times as fractions of a day, a hair off the second that was meant.
         nudged = value + timedelta(milliseconds=5)
         return str(nudged.replace(microsecond=0) if nudged.microsecond <= 10_000 else value)
-    return "" if value is None else str(value)
+    # A workbook's error cell holds its text, such as #DIV/0!, as `value`.
+    return "" if value is None else str(getattr(value, "value", value))

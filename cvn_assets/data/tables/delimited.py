@@ -107,7 +107,10 @@ def _parse(
             # Arrow numbers the odd rows only when it runs on one thread.
             pyarrow.csv.ReadOptions(column_names=list(types), use_threads=False, block_size=_BLOCK_BYTES),
             pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_odd_row
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_odd_row,
             ),
             pyarrow.csv.ConvertOptions(column_types=types, null_values=[""]),
         )

@@ -18,11 +18,11 @@ from cvn_assets.data.tables.json_rows import read_json
 from cvn_assets.data.tables.limits import check_bytes, check_size
 from cvn_assets.errors import InputError
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".json", ".jsonl", ".ndjson")
+_TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".json", ".jsonl", ".ndjson")
 _BINARY_SUFFIXES = (".parquet", ".pq", ".feather", ".arrow", ".xlsx", ".xlsm", ".xls", ".ods", ".zip", ".gz")
-TABLE_SUFFIXES = (*TEXT_SUFFIXES, *_BINARY_SUFFIXES)
+TABLE_SUFFIXES = (*_TEXT_SUFFIXES, *_BINARY_SUFFIXES)
 
-_JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[][{"\d])')
+_JSON_START = re.compile(rb'(\xef\xbb\xbf)?((//|```).*\n)?\s*(\{\s*["}]|\[\s*[][{"\d])')
 _WORKBOOK_PARTS = {"xl/workbook.xml", "content.xml"}
 _DAMAGE = (pa.ArrowException, zipfile.BadZipFile, zlib.error, csv.Error, EOFError, OSError, RuntimeError)
 _NOTES_ROWS = 20
@@ -40,7 +40,9 @@ def read_cells(path: Path) -> Cells:
             return _read(stream if stream.seekable() else io.BytesIO(stream.read()), str(path), nesting=0)
         except (*_DAMAGE, UnicodeError) as error:
             cause = str(error).strip().partition("\n")[0][:120]
-            raise InputError(f"{path} is damaged or cut off ({cause}); download or export it again") from error
+            raise InputError(
+                f"{path} is damaged or cut off ({cause}); download or export it again"
+            ) from error
 
 
 def _read(stream: IO[bytes], source: str, nesting: int) -> Cells:
@@ -106,16 +108,18 @@ def _read_workbook(stream: IO[bytes], source: str) -> Cells:
     stream.seek(0)
     try:
         workbook = CalamineWorkbook.from_filelike(stream)
-        sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
+        sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names]
     except CalamineError as error:
-        raise InputError(f"{source} cannot be opened as a workbook ({error}); save it again as xlsx") from None
+        raise InputError(
+            f"{source} cannot be opened as a workbook ({error}); save it again as xlsx"
+        ) from None
     tables = [sheet for sheet in sheets if sheet.height > _NOTES_ROWS and sheet.width > 2]
     tables = tables or [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets[:1]
     if len(tables) != 1:
         names = ", ".join(repr(sheet.name) for sheet in tables)
         raise InputError(f"{source} has tables on {len(tables)} sheets ({names}); save one sheet per file")
     check_size(tables[0].height, tables[0].width, source)
-    return cells_from_grid(tables[0].to_python(skip_empty_area=False), source)
+    return cells_from_grid(tables[0].to_python(skip_empty_area=False, preserve_errors=True), source)
 
 
 def _read_parquet(stream: IO[bytes], source: str) -> Cells:

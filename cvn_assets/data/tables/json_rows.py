@@ -26,8 +26,8 @@ def read_json(content: bytes, source: str) -> Cells:
             documents.append(document)
     except json.JSONDecodeError as error:
         raise InputError(
-            f"{source}, line {error.lineno}: not valid JSON ({error.msg.lower()}); if it is cut off,"
-            " export it again"
+            f"{source}, line {error.lineno}: not valid JSON ({error.msg.lower()}); remove any comment or"
+            " trailing comma, or export it again if it is cut off"
         ) from None
     cells = _table(documents[0] if len(documents) == 1 else documents, source)
     if cells is None and isinstance(documents[0], dict):
@@ -56,7 +56,9 @@ def _table(document: Any, source: str) -> Cells | None:
         return _from_split(document, source)
     if len(document) > 1 and all(isinstance(part, dict) and _is_flat(part) for part in document.values()):
         return _from_nested(document, source)
-    lists = {key: part for key, part in document.items() if isinstance(part, list) and part and _is_flat(part)}
+    lists = {
+        key: part for key, part in document.items() if isinstance(part, list) and part and _is_flat(part)
+    }
     inner = {key: part for key, part in document.items() if _holds_rows(part)}
     if len(inner) > 1:
         raise InputError(f"{source} holds several tables ({', '.join(map(repr, inner))}); save one per file")
@@ -71,7 +73,9 @@ def _table(document: Any, source: str) -> Cells | None:
 
 
 def _is_flat(part: dict | list) -> bool:
-    return not any(isinstance(each, dict | list) for each in (part.values() if isinstance(part, dict) else part))
+    return not any(
+        isinstance(each, dict | list) for each in (part.values() if isinstance(part, dict) else part)
+    )
 
 
 def _holds_rows(part: Any) -> bool:
@@ -111,5 +115,7 @@ def _from_records(records: list[dict[str, Any]], source: str) -> Cells:
 def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for key, value in record.items():
-        flat.update(_flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value})
+        flat.update(
+            _flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
     return flat

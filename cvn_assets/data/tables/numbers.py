@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cvn_assets.data.tables.cells import MISSING, Cells, is_text
+from cvn_assets.data.tables.cells import MISSING, Cells, is_ascii, is_text
 from cvn_assets.errors import InputError
 
 _MAX_CODES = 20
@@ -101,7 +101,7 @@ def _inspect(cells: Cells, at: int, required: bool) -> _Spelled | None:
 
 def _normalised(column: pa.ChunkedArray) -> pa.ChunkedArray:
     text = column
-    if not pc.all(pc.string_is_ascii(text)).as_py():
+    if not is_ascii(text):
         text = pc.utf8_normalize(text, "NFKC")
         for fancy, simple in (("−", "-"), ("’", "'"), ("∞", "inf")):
             text = pc.replace_substring(text, fancy, simple)
