@@ -12,7 +12,7 @@ class ForensicLimits(Section):
 
 
 class Trading(Section):
-    cost_bps: float = Field(15.0, ge=0, le=10_000)
+    cost_bps: float = Field(default=15.0, ge=0, le=10_000)
 
     @property
     def round_trip_cost(self) -> float:
@@ -20,9 +20,9 @@ class Trading(Section):
 
 
 class GateLimits(Section):
-    min_delta_f1: float = Field(0.005, ge=0)
-    max_p_value: float = Field(0.05, gt=0, lt=1)
-    min_cohens_d: float = Field(0.3, ge=0)
-    max_ece_rise: float = Field(0.01, ge=0)
-    abandon_ece_rise: float = Field(0.02, ge=0)
-    abandon_expectancy_drop: float = Field(0.005, gt=0)
+    min_delta_f1: float = Field(default=0.005, ge=0)
+    max_p_value: float = Field(default=0.05, gt=0, lt=1)
+    min_cohens_d: float = Field(default=0.3, ge=0)
+    max_ece_rise: float = Field(default=0.01, ge=0)
+    abandon_ece_rise: float = Field(default=0.02, ge=0)
+    abandon_expectancy_drop: float = Field(default=0.005, gt=0)
