@@ -1,36 +1,26 @@
-"""Baselines on real folds that differ only by seed, so that no true lift exists between any two."""
+"""Baselines that differ only by seed, so that no true lift exists between any two."""
 
-import numpy as np
 import pandas as pd
-import xgboost
 
-from cvn_assets.metrics.thresholds import best_threshold
-from cvn_assets.settings.training import Trees
+from cvn_assets.data.candles import read_candles
+from cvn_assets.models.model import calibrate
+from cvn_assets.models.training import TrainingData, train_variant
+from cvn_assets.settings.study import Settings
+from tests.market import folds_of
 
 
-def reseeded_predictions(folds, seeds, trees=None):
-    """Test rows for `compare`, with a variant `seed_N` for each seed. `folds` yields (crypto, number, fold)."""
-    trees = trees or Trees()
-    params = trees.model_dump(exclude={"n_estimators", "early_stopping_rounds"})
-    parts = []
-    for crypto, number, fold in folds:
-        train = xgboost.QuantileDMatrix(fold.train.features, fold.train.label, max_bin=trees.max_bin)
-        val = xgboost.QuantileDMatrix(fold.val.features, fold.val.label, max_bin=trees.max_bin, ref=train)
-        shared = {
-            name: getattr(fold.test, name) for name in ("timestamp", "label", "trade_return", "label_end")
-        }
-        for seed in seeds:
-            booster = xgboost.train(
-                {**params, "objective": "binary:logistic", "seed": seed, "nthread": 1},
-                train,
-                trees.n_estimators,
-                evals=[(val, "val")],
-                early_stopping_rounds=trees.early_stopping_rounds,
-                verbose_eval=False,
-            )
-            booster = booster[: booster.best_iteration + 1]
-            theta, _ = best_threshold(fold.val.label, booster.inplace_predict(fold.val.features))
-            probability = booster.inplace_predict(fold.test.features).astype(np.float64)
-            own = {"variant": f"seed_{seed}", "probability": probability, "signal": probability >= theta}
-            parts.append(pd.DataFrame({"crypto": crypto, "fold": number, **own, **shared}))
+def reseeded_predictions(candle_files, seeds):
+    """Test rows for `compare`, with a variant `seed_N` for each seed, trained as the pipeline trains."""
+    settings, parts = Settings(), []
+    for path in candle_files:
+        for number, fold in enumerate(folds_of(read_candles(path)), 1):
+            data, cell = TrainingData(fold), {"crypto": path.stem, "fold": number}
+            names = ("timestamp", "label", "trade_return", "label_end")
+            rows = {name: getattr(fold.test, name) for name in names}
+            for seed in range(seeds):
+                fit = train_variant(data, settings.variants["none"].loss, settings.trees.changed(seed=seed))
+                model = calibrate(fit, fold.val, settings.calibration.method)
+                probability = model.probabilities(fit.test_margins)
+                own = {"probability": probability, "signal": probability >= model.theta}
+                parts.append(pd.DataFrame({**cell, "variant": f"seed_{seed}", **own, **rows}))
     return pd.concat(parts, ignore_index=True)

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 from scipy.special import ndtr, ndtri
+from scipy.stats import ttest_1samp
 
 from cvn_assets.data.fold import Split
 from cvn_assets.gate.scores import Candidate, score_cell
 from cvn_assets.settings.limits import Trading
+from cvn_assets.settings.study import Settings
 
 BUY_RATE = 0.155
 BASE_SKILL = 0.15
@@ -31,6 +33,8 @@ class Market:
     """Spread of a model's skill from one cell's fit to the next."""
     fold_fit_noise: float = 0.0
     """The same, but shared by all cryptos of a fold."""
+    regime_swing: float = 0.0
+    """Spread of the market's drift from one regime of 700 bars to the next. Skills swing a fifth as much."""
 
     def skill_for(self, lift):
         """The correlation with the outcome at which a model's true F1 is `lift` above the baseline's."""
@@ -50,6 +54,10 @@ class Market:
             shared = random.standard_normal(bars + warm_up)
             return np.sqrt(self.correlation) * shared + np.sqrt(1 - self.correlation) * own
 
+        def regimes():
+            swings = self.regime_swing * random.standard_normal(bars // 700 + 1)
+            return np.tile(swings.repeat(700)[:bars], self.cryptos)
+
         window = np.ones(self.horizon) / np.sqrt(self.horizon)
         outcome = lfilter(window, 1, shocks(self.horizon))[:, -bars:].ravel()
         time = np.datetime64("2024-01-01", "ns") + np.arange(bars) * np.timedelta64(15, "m")
@@ -58,10 +66,11 @@ class Market:
         for mean_skill in names.values():
             fits = self.cell_fit_noise * random.standard_normal((self.cryptos, self.folds))
             fits += self.fold_fit_noise * random.standard_normal(self.folds)
-            skill = np.repeat(mean_skill + fits.ravel(), self.rows)
+            skill = np.repeat(mean_skill + fits.ravel(), self.rows) + regimes() / 5
             error = lfilter([np.sqrt(1 - self.persistence**2)], [1, -self.persistence], shocks(300))
             scores.append(skill * outcome + np.sqrt(1 - skill**2) * error[:, -bars:].ravel())
             probabilities.append(ndtr((skill * scores[-1] + ndtri(BUY_RATE)) / np.sqrt(1 - skill**2)))
+        outcome = outcome + regimes()
         series = len(names) * self.cryptos
         coins = [f"COIN{index}" for index in range(self.cryptos)]
         return pd.DataFrame(
@@ -80,6 +89,11 @@ class Market:
 
 
 SMALL = Market(cryptos=3, folds=3, rows=600)
+OTHER_VARIANTS_OFF = {
+    name: {"enabled": False} for name in ("mild_focus", "aggressive_focus", "class_balanced")
+}
+ONE_VARIANT = Settings(variants=OTHER_VARIANTS_OFF)
+"""Only `none` and `standard`."""
 
 
 def as_split(rows, without=()):
@@ -104,3 +118,12 @@ def scored_cells(predictions, methods=None, without=()):
             score_cell(crypto, int(fold), test, candidates, calibration="focal_inverse", trading=Trading())
         )
     return cells
+
+
+def t_test_rejects(outcome, variant):
+    """Whether the usual t-test, which takes the cells for independent, finds a lift at the 5% level."""
+    return ttest_1samp([cell.delta_f1[variant] for cell in outcome.cells], 0).pvalue < 0.05
+
+
+def misses_zero(judged):
+    return judged.ci95[0] > 0 or judged.ci95[1] < 0
