@@ -36,10 +36,11 @@ class Recording:
         if self.fold is None or (len(fit.fold.val) and not len(self.fold.val)):
             self.fits_on_other_data += len(self.trials)
             self.fold, self.trials = fit.fold, []
-        elif not _same_data(self.fold, fit.fold):
+        elif not _same(self.fold, fit.fold, "label", "features"):
             self.fits_on_other_data += 1
             return False
-        self.trials.append(fit.trial)
+        lacking = () if _same(self.fold, fit.fold, "weight") else ("row weights of its own",)
+        self.trials.append(replace(fit.trial, unrecorded=(*fit.trial.unrecorded, *lacking)))
         return True
 
     def shortfalls(self) -> list[str]:
@@ -47,8 +48,8 @@ class Recording:
         if self.fits_on_other_data:
             total = self.fits_on_other_data + len(self.trials)
             found.append(
-                f"{self.fits_on_other_data} of {total} fits in the block used different data (rows, columns, "
-                "labels or weights) and are left out. Give each fold a capture block of its own."
+                f"{self.fits_on_other_data} of {total} fits in the block used other rows, columns or "
+                "labels, and are left out. Give each fold a capture block of its own."
             )
         if self.fold is not None and not len(self.fold.val):
             found.append("No fit had a validation set, so cut one with `cvn diagnose --val-fraction 0.3`.")
@@ -103,7 +104,9 @@ def _stop(recording: Recording) -> None:
             _hooks.close()
 
 
-def _watch(describe: Callable[[], Fit], train: Callable[[], Any], best_round: Callable[[Any], int | None]) -> Any:
+def _watch(
+    describe: Callable[[], Fit], train: Callable[[], Any], best_round: Callable[[Any], int | None]
+) -> Any:
     with _lock:
         # A thread with a block of its own reports to that alone. Optuna's threads have none.
         listeners = [r for r in _recordings if r.thread == threading.get_ident()] or list(_recordings)
@@ -119,20 +122,21 @@ def _watch(describe: Callable[[], Fit], train: Callable[[], Any], best_round: Ca
             del fit
     model = train()
     for trials, position in places:
-        trials[position] = replace(trials[position], best_round=best_round(model))
+        if trials[position].patience:
+            trials[position] = replace(trials[position], best_round=best_round(model))
     return model
 
 
-def _same_data(fold: Fold, other: Fold) -> bool:
+def _same(fold: Fold, other: Fold, *columns: str) -> bool:
     def equal(left: Any, right: Any) -> bool:
         if left is None or right is None:
             return left is right
         return np.array_equal(left, right) or np.array_equal(left, right, equal_nan=True)
 
-    return fold.feature_names == other.feature_names and all(
+    return all(
         equal(getattr(fold.splits[split], column), getattr(other.splits[split], column))
         for split in ("train", "val")
-        for column in ("label", "weight", "features")
+        for column in columns
     )
 
 
@@ -142,8 +146,8 @@ def _save(recording: Recording) -> list[str]:
     if recording.fold is None:
         log_event("capture_empty", path=recording.path)
         unseen = (
-            "No LightGBM or XGBoost training was seen in the block. `cv` functions and fits in other "
-            "processes are out of its sight; use save_fold for those."
+            "No LightGBM or XGBoost training was seen in the block. Fits in other processes are out of "
+            "its sight: set n_jobs=1 on the search, or use save_fold."
         )
         outcome = "is left from before" if recording.path.exists() else "was not written"
         return [*(problems or [unseen]), f"{recording.path.name} {outcome}."]

@@ -11,7 +11,15 @@ import lightgbm as lgb
 import numpy as np
 import pandas as pd
 
-from cvn_assets.data.capture_fit import Fit, Watcher, describe_fit, named_arguments
+from cvn_assets.data.capture_fit import (
+    Fit,
+    Watcher,
+    cv_hook,
+    describe_fit,
+    named_arguments,
+    note_cv_subset,
+    weight_column,
+)
 from cvn_assets.data.fold import Trial
 from cvn_assets.data.fold_parts import Part, as_frame, as_series, index_of
 from cvn_assets.data.fold_values import read_labels
@@ -41,7 +49,16 @@ def watching_lightgbm(watch: Watcher) -> Iterator[None]:
             lambda booster: booster.best_iteration or None,
         )
 
+    def on_subset(subset: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        return note_cv_subset(subset(*args, **kwargs))
+
+    def describe_cv(call: dict[str, Any], train: lgb.Dataset, val: lgb.Dataset) -> Fit:
+        params = {**call["params"], **({"metric": call["metrics"]} if call["metrics"] else {})}
+        return _describe(call | {"params": params, "train_set": train, "valid_sets": [val]}, inputs)
+
     with (
+        hooked_method(lgb.Dataset, "subset", on_subset),
+        hooked_function(lgb.cv, cv_hook(watch, describe_cv)),
         hooked_method(lgb.Dataset, "construct", on_construct),
         hooked_method(lgb.LGBMClassifier, "fit", _on_classifier_fit),
         hooked_function(lgb.train, on_train),
@@ -74,7 +91,9 @@ def _describe(call: dict[str, Any], inputs: Inputs) -> Fit:
             label = 1 - part.label if flipped else part.label
             parts[dataset] = replace(part, label=label, label_index=index_of(labels[dataset]))
         class_weight = estimator["self"].class_weight
-        trial = replace(trial, class_weight=str(class_weight) if class_weight else None, buy_is_class_zero=flipped)
+        trial = replace(
+            trial, class_weight=str(class_weight) if class_weight else None, buy_is_class_zero=flipped
+        )
         if flipped:
             notes.append(
                 "LGBMClassifier sorts text labels, which made BUY its class 0: scale_pos_weight and "
@@ -82,14 +101,17 @@ def _describe(call: dict[str, Any], inputs: Inputs) -> Fit:
             )
     parts[train_set] = _with_declared_categories(parts[train_set], train_set, trial)
     watched = [parts[dataset] for dataset in valid_sets]
-    return describe_fit(parts[train_set], watched, trial, notes, last_is_val=False)
+    return describe_fit(parts[train_set], watched, trial, notes)
 
 
 def _trial(call: dict[str, Any]) -> Trial:
-    given = {**(call["train_set"].params or {}), **call["params"]}
+    given = {**call["train_set"].get_params(), **call["params"]}
     params = plain_params(given)
     patience = first_given(params, PATIENCE_NAMES)
-    stopping = {"first_metric_only": params.get("first_metric_only"), "min_delta": params.get("early_stopping_min_delta")}
+    stopping = {
+        "first_metric_only": params.get("first_metric_only"),
+        "min_delta": params.get("early_stopping_min_delta"),
+    }
     for callback in call["callbacks"] or ():
         if hasattr(callback, "stopping_rounds"):
             patience = callback.stopping_rounds
@@ -112,14 +134,7 @@ def _trial(call: dict[str, Any]) -> Trial:
 
 def _part(dataset: Any, inputs: Inputs) -> Part:
     if dataset.used_indices is not None:
-        whole, rows = _part(dataset.reference, inputs), np.asarray(dataset.used_indices)
-        return Part(
-            whole.features.iloc[rows],
-            whole.label.iloc[rows],
-            None if whole.feature_index is None else whole.feature_index[rows],
-            None if whole.label_index is None else whole.label_index[rows],
-            {name: values.iloc[rows] for name, values in whole.extras.items()},
-        )
+        return _part(dataset.reference, inputs).take(np.asarray(dataset.used_indices))
     X, y = inputs.get(dataset, (dataset.data, dataset.label))
     if X is None:
         raise InputError(
@@ -128,15 +143,19 @@ def _part(dataset: Any, inputs: Inputs) -> Part:
         )
     named = isinstance(dataset.feature_name, list) and not isinstance(X, pd.DataFrame)
     features = as_frame(X, "the Dataset's data", dataset.feature_name if named else None)
-    weight = {} if dataset.weight is None else {"weight": as_series(dataset.weight, "weight", len(features))}
-    return Part(features, as_series(dataset.label, "the label", len(features)), index_of(X), index_of(y), weight)
+    label = as_series(dataset.label, "the label", len(features))
+    return Part(features, label, index_of(X), index_of(y), weight_column(dataset.weight, len(label)))
 
 
 def _with_declared_categories(part: Part, dataset: Any, trial: Trial) -> Part:
     declared = dataset.categorical_feature
     if declared == "auto":
         declared = trial.params.get("categorical_feature")
-    if not isinstance(declared, list | tuple):
+    if isinstance(declared, str):
+        declared = [
+            int(name) if name.isdigit() else name for name in declared.removeprefix("name:").split(",")
+        ]
+    if not declared:
         return part
     columns = part.features.columns
     chosen = [name for position, name in enumerate(columns) if name in declared or position in declared]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -9,13 +10,28 @@ import numpy as np
 import pandas as pd
 import xgboost as xgb
 
-from cvn_assets.data.capture_fit import Fit, Watcher, describe_fit, named_arguments
+from cvn_assets.data.capture_fit import (
+    Fit,
+    Watcher,
+    cv_hook,
+    describe_fit,
+    named_arguments,
+    note_cv_subset,
+    weight_column,
+)
 from cvn_assets.data.fold import Trial
 from cvn_assets.data.fold_parts import Part, as_frame, as_series, index_of
 from cvn_assets.data.hooks import hooked_function, hooked_method
 from cvn_assets.data.trial_params import plain_params
 
-Inputs = WeakKeyDictionary[xgb.DMatrix, tuple[Any, Any]]
+
+@dataclass(frozen=True, eq=False)
+class _Slice:
+    whole: xgb.DMatrix
+    rows: Any
+
+
+Inputs = WeakKeyDictionary[xgb.DMatrix, tuple[Any, Any] | _Slice]
 
 
 @contextmanager
@@ -37,7 +53,21 @@ def watching_xgboost(watch: Watcher) -> Iterator[None]:
             lambda booster: None if (best := booster.attr("best_iteration")) is None else int(best) + 1,
         )
 
+    def on_slice(
+        cut: Callable[..., Any], whole: xgb.DMatrix, /, rindex: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        matrix = cut(whole, rindex, *args, **kwargs)
+        inputs[matrix] = _Slice(whole, rindex)
+        return note_cv_subset(matrix)
+
+    def describe_cv(call: dict[str, Any], train: xgb.DMatrix, val: xgb.DMatrix) -> Fit:
+        params = {**_as_dict(call["params"]), **({"eval_metric": call["metrics"]} if call["metrics"] else {})}
+        as_train = {"params": params, "dtrain": train, "evals": [(val, "test")], "xgb_model": None}
+        return _describe(call | as_train, inputs)
+
     with (
+        hooked_method(xgb.DMatrix, "slice", on_slice),
+        hooked_function(xgb.cv, cv_hook(watch, describe_cv)),
         hooked_method(xgb.DMatrix, "__init__", on_create),
         hooked_method(xgb.QuantileDMatrix, "__init__", on_create),
         hooked_function(xgb.train, on_train),
@@ -57,14 +87,10 @@ def _describe(call: dict[str, Any], inputs: Inputs) -> Fit:
     matrices = [matrix for matrix, _ in watched]
     parts = {matrix: _part(matrix, inputs, notes) for matrix in dict.fromkeys([train, *matrices])}
     trial = _trial(call, stoppers[0] if stoppers else None)
-    return describe_fit(parts[train], [parts[m] for m in matrices], trial, list(dict.fromkeys(notes)), last_is_val=True)
+    return describe_fit(parts[train], [parts[m] for m in matrices], trial, notes)
 
 
 def _trial(call: dict[str, Any], stopper: xgb.callback.EarlyStopping | None) -> Trial:
-    given = call["params"]
-    if isinstance(given, list | tuple):
-        # As pairs, `eval_metric` may repeat.
-        given = {**dict(given), "eval_metric": [value for name, value in given if name == "eval_metric"] or None}
     patience, stopping = call["early_stopping_rounds"], {"maximize": call["maximize"]}
     if stopper:
         patience = stopper.rounds
@@ -84,7 +110,7 @@ def _trial(call: dict[str, Any], stopper: xgb.callback.EarlyStopping | None) -> 
         stopping = {}
     return Trial(
         "xgboost",
-        plain_params(given),
+        plain_params(_as_dict(call["params"])),
         rounds=int(call["num_boost_round"]),
         patience=int(patience) if patience else None,
         stopping=plain_params(stopping),
@@ -92,8 +118,17 @@ def _trial(call: dict[str, Any], stopper: xgb.callback.EarlyStopping | None) -> 
     )
 
 
+def _as_dict(params: Any) -> dict[str, Any]:
+    if not isinstance(params, list | tuple):
+        return dict(params)
+    # As pairs, `eval_metric` may repeat.
+    return {**dict(params), "eval_metric": [value for name, value in params if name == "eval_metric"] or None}
+
+
 def _part(matrix: xgb.DMatrix, inputs: Inputs, notes: list[str]) -> Part:
-    X, y = inputs.get(matrix, (None, None))
+    if isinstance(given := inputs.get(matrix, (None, None)), _Slice):
+        return _part(given.whole, inputs, notes).take(np.asarray(given.rows))
+    X, y = given
     if isinstance(X, pd.DataFrame | np.ndarray) or hasattr(X, "to_pandas"):
         features = as_frame(X, "the DMatrix's data", matrix.feature_names)
         if not np.isnan(matrix.missing):
@@ -107,9 +142,8 @@ def _part(matrix: xgb.DMatrix, inputs: Inputs, notes: list[str]) -> Part:
     kinds = zip(features.columns, matrix.feature_types or (), strict=False)
     if categorical := [name for name, kind in kinds if kind == "c"]:
         features = features.astype(dict.fromkeys(categorical, "category"))
-    weight = matrix.get_weight()
-    extras = {"weight": as_series(weight, "weight", len(features))} if weight.size else {}
-    return Part(features, as_series(matrix.get_label(), "the label", len(features)), index_of(X), index_of(y), extras)
+    label = as_series(matrix.get_label(), "the label", len(features))
+    return Part(features, label, index_of(X), index_of(y), weight_column(matrix.get_weight(), len(label)))
 
 
 def _stored_values(matrix: xgb.DMatrix) -> np.ndarray:

@@ -74,7 +74,9 @@ def distinct_feature_names(wanted: Iterable[str]) -> tuple[str, ...]:
 def fold_path(path: Path | str) -> Path:
     """Where a user wants a fold written, made absolute and checked before any work is done."""
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f"the first argument is the file to write, such as 'fold.parquet'; got {type(path).__name__}")
+        raise InputError(
+            f"the first argument is the file to write, such as 'fold.parquet'; got {type(path).__name__}"
+        )
     target = Path(path).expanduser().absolute()
     if target.suffix.lower() != ".parquet" or target.is_dir():
         raise InputError(f"a fold is saved as parquet, so give a file name such as fold.parquet; got {path}")

@@ -31,6 +31,15 @@ class Part:
     extras: Mapping[str, pd.Series] = field(default_factory=dict)
     """Any of `timestamp`, `label_end`, `trade_return` and `weight`."""
 
+    def take(self, rows: NDArray) -> "Part":
+        return Part(
+            self.features.iloc[rows],
+            self.label.iloc[rows],
+            None if self.feature_index is None else self.feature_index[rows],
+            None if self.label_index is None else self.label_index[rows],
+            {name: values.iloc[rows] for name, values in self.extras.items()},
+        )
+
 
 def as_frame(features: Any, what: str, names: Sequence[str] | None = None) -> pd.DataFrame:
     """Frames of pandas, Polars or Arrow, arrays, sparse matrices and lists of rows."""
@@ -41,7 +50,9 @@ def as_frame(features: Any, what: str, names: Sequence[str] | None = None) -> pd
     else:
         matrix = features.toarray() if hasattr(features, "toarray") else np.asarray(features)
         if matrix.ndim != 2:
-            raise InputError(f"{what} must be a table of rows × features, got {type(features).__name__} of shape {matrix.shape}")
+            raise InputError(
+                f"{what} must be a table of rows × features, got {type(features).__name__} of shape {matrix.shape}"
+            )
         frame = pd.DataFrame(matrix, columns=[f"f{n}" for n in range(matrix.shape[1])], copy=False)
     if names is None:
         return frame

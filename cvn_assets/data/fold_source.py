@@ -13,9 +13,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cvn_assets.data.fold_file import PANDAS_ATTRS, Stamp
+from cvn_assets.data.tables import check_size, read_table
 from cvn_assets.errors import InputError
 
-_SAVED_INDEX = re.compile(r"|Unnamed: \d+|__index_level_\d+__|column0+")
+_SAVED_INDEX = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
+_PARQUET, _FEATHER = b"PAR1", b"ARRO"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +41,23 @@ def open_source(given: Path | str | bytes | pd.DataFrame) -> Iterator[Source]:
     if isinstance(given, pd.DataFrame):
         yield _frame_source(given, "the table")
     elif isinstance(given, bytes):
-        with _parquet_source(pa.BufferReader(given), "the stored fold") as source:
-            yield source
-    elif (path := Path(given).expanduser()).suffix.lower() == ".parquet" and path.is_file():
-        with _parquet_source(path, path.name) as source:
-            yield source
+        yield _parquet_source(pa.BufferReader(given), "the stored fold")
+    elif (magic := _magic(path := Path(given).expanduser())) in (_PARQUET, _FEATHER):
+        try:
+            with pa.OSFile(str(path)) as file:
+                yield (_parquet_source if magic == _PARQUET else _feather_source)(file, path.name)
+        except (pa.ArrowException, OSError) as error:
+            cause = str(error).strip().partition("\n")[0][:120]
+            raise InputError(f"{path.name} is damaged or cut off ({cause}); save it again") from None
     else:
-        from cvn_assets.data.tables import read_table
-
         yield _frame_source(read_table(path), path.name)
+
+
+def _magic(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with path.open("rb") as stream:
+        return stream.read(len(_PARQUET))
 
 
 def _frame_source(frame: pd.DataFrame, name: str) -> Source:
@@ -62,29 +72,43 @@ def _frame_source(frame: pd.DataFrame, name: str) -> Source:
     return Source(name, len(frame), columns, Stamp.of(frame.attrs, name))
 
 
-@contextmanager
-def _parquet_source(origin: Path | pa.NativeFile, name: str) -> Iterator[Source]:
-    try:
-        with pq.ParquetFile(origin, pre_buffer=False) as file:
-            yield _describe_parquet(file, name)
-    except (pa.ArrowException, OSError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"{name} cannot be read as parquet ({cause}); save it again") from None
+def _parquet_source(stream: pa.NativeFile, name: str) -> Source:
+    file = pq.ParquetFile(stream, pre_buffer=False)
+    schema = file.schema_arrow
+    titles = schema.names
+    return _arrow_source(
+        name, schema, file.metadata.num_rows, lambda at: file.read([titles[at]], use_threads=False)
+    )
 
 
-def _describe_parquet(file: pq.ParquetFile, name: str) -> Source:
-    schema, rows = file.schema_arrow, file.metadata.num_rows
-    if len(set(schema.names)) < len(schema.names):
-        repeated = pd.Index(schema.names)
-        raise InputError(f"{name} has two columns named {repeated[repeated.duplicated()][0]!r}; rename one")
+def _feather_source(stream: pa.NativeFile, name: str) -> Source:
+    def read(at: int) -> pa.Table:
+        only = pa.ipc.IpcReadOptions(included_fields=[at], use_threads=False)
+        table = pa.ipc.open_file(stream, options=only).read_all()
+        table.validate(full=True)
+        return table
 
-    def load(title: str) -> pd.Series:
-        return file.read([title], use_threads=False).column(0).to_pandas()
+    schema = pa.ipc.open_file(stream).schema
+    return _arrow_source(name, schema, read(0).num_rows if len(schema) else 0, read)
+
+
+def _arrow_source(name: str, schema: pa.Schema, rows: int, read: Callable[[int], pa.Table]) -> Source:
+    check_size(rows, len(schema), name)
+    titles = pd.Index(schema.names)
+    if titles.has_duplicates:
+        raise InputError(f"{name} has two columns named {titles[titles.duplicated()][0]!r}; rename one")
+
+    def load(at: int) -> pd.Series:
+        cells = read(at).column(0)
+        # Features take this way, which skips most of what pandas spends on a column.
+        return (
+            pd.Series(cells.to_numpy(), copy=False) if pa.types.is_floating(cells.type) else cells.to_pandas()
+        )
 
     indexes = (schema.pandas_metadata or {}).get("index_columns", [])
     columns = [
-        Column(title, partial(load, title), title in indexes or _is_saved_index(title))
-        for title in schema.names
+        Column(title, partial(load, at), title in indexes or _is_saved_index(title))
+        for at, title in enumerate(titles)
     ]
     # pandas stores a RangeIndex as three numbers, not as a column.
     for span in indexes:

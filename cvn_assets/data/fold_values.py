@@ -35,11 +35,11 @@ def _is_time(column: pd.Series) -> bool:
 
 
 def holds_times(column: pd.Series) -> bool:
-    """Whether the cells are times, by type or by look. Numbers count when they are as large as epochs."""
+    """Whether the cells are times, by type or by look. Numbers count if they have the size of one."""
     if _is_time(column):
         return True
     if is_numeric(column):
-        return len(column) > 0 and _is_epoch(_floats(column))
+        return _are_time_numbers(_floats(column))
     sample = [str(cell).strip() for cell in column.dropna().head(20)]
     dates = [re.match(_WRITTEN_DATE, text) and not re.fullmatch(_GROUPED_NUMBER, text) for text in sample]
     return bool(dates) and all(dates)
@@ -144,9 +144,15 @@ def read_times(column: pd.Series, where: str) -> NDArray[np.datetime64]:
     return times
 
 
-def _is_epoch(values: NDArray) -> bool:
-    """Whether these count seconds, or a thousandth part of them, from 1970 to a day from 2001 to 2100."""
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+def _are_time_numbers(values: NDArray) -> bool:
+    """Unix times of any unit, dates such as 20240131, or a spreadsheet's day numbers with a time of day."""
+    if not len(values := values[np.isfinite(values)]):
+        return False
+    low, high = values.min(), values.max()
+    if low >= 25_569 and high < 80_000:
+        return bool((values % 1).any())
+    if low >= 1970_01_01 and high <= 2100_12_31:
+        return bool(((values % 100 <= 31) & (values % 10_000 <= 12_31)).all())
     return any(1e9 * unit <= low and high < 4.1e9 * unit for unit in (1, 1e3, 1e6, 1e9))
 
 
@@ -161,7 +167,7 @@ def _read_index(column: pd.Series, where: str) -> NDArray:
     values = (
         column.to_numpy(np.int64) if column.dtype.kind in "iu" and not column.hasnans else _floats(column)
     )
-    return read_times(column, where) if _is_epoch(values) else values
+    return read_times(column, where) if _are_time_numbers(values) else values
 
 
 def _floats(column: pd.Series) -> NDArray:

@@ -32,7 +32,7 @@ def hooked_function(public: Callable[..., Any], hook: Hook) -> Iterator[None]:
     function = unwrap(public)
     code, keyword_defaults = function.__code__, function.__kwdefaults__
     original = FunctionType(code, function.__globals__, function.__name__, function.__defaults__)
-    original.__kwdefaults__ = keyword_defaults
+    original.__kwdefaults__, original.__annotations__ = keyword_defaults, function.__annotations__
     function.__kwdefaults__ = {**(keyword_defaults or {}), "_hook": partial(hook, original)}
     function.__code__ = _forward.__code__
     # `inspect.signature` follows this, and Optuna's integrations read the signature.

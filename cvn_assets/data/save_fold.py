@@ -107,7 +107,9 @@ def _by_split(name: str, values: Any, parts: Mapping[str, Part]) -> Mapping[str,
     return {split: column.iloc[end - size : end] for split, size, end in zip(parts, sizes, ends, strict=True)}
 
 
-def _trial(params: Mapping[str, Any], library: Literal["lightgbm", "xgboost"] | None, notes: list[str]) -> Trial:
+def _trial(
+    params: Mapping[str, Any], library: Literal["lightgbm", "xgboost"] | None, notes: list[str]
+) -> Trial:
     if not isinstance(params, Mapping):
         raise InputError(f"params must be a dict, such as model.get_params(); got {type(params).__name__}")
     plain = plain_params(params)

@@ -60,6 +60,7 @@ def explain_early_stop(fold: Fold, *, has_signal: bool) -> Sheet:
         "trials": len(trials),
         "trials_stopped_early": sum(map(_is_early, trials)),
         "captured_best_round": trial.best_round,
+        "not_replayed": trial.unrecorded,
         "replays": [],
     }
     try:
@@ -140,7 +141,7 @@ class _Inquiry:
 
     def _blame_unrecorded(self) -> None:
         lacking = " or ".join(self.trial.unrecorded) or "a callback, or a parameter that is not replayed"
-        advice = "Train once without it."
+        advice = "Look there first."
         if has_metric := "a custom metric" in self.trial.unrecorded:
             advice = "A metric at a fixed threshold, such as F1 at 0.5, is flat at first: stop on log loss."
         self.sheet.warn(
@@ -167,10 +168,11 @@ class _Inquiry:
         return self._cures(unweighted)
 
     def _outcome(self, result: Replay) -> str:
-        return (
-            f"the best round is then {result.best_round}, "
-            f"and val AUC goes from {self.base.auc:.3f} to {result.auc:.3f}"
-        )
+        before, after = f"{self.base.auc:.3f}", f"{result.auc:.3f}"
+        gain = f"and val AUC rises from {before} to {after}"
+        if result.auc < self.base.auc + LEAST_AUC_GAIN:
+            gain = f"though val AUC is hardly better ({after} against {before})"
+        return f"the best round is then {result.best_round}, {gain}"
 
     def _replay(self, name: str, setup: Setup) -> Replay:
         result = replay(self.fold, setup)

@@ -66,6 +66,8 @@ class Diagnosis:
             if result.status != "SKIPPED":
                 for code, reason in result.not_checked.items():
                     codes[reason].append(code)
+        if lacking := self.metric("not_replayed"):
+            codes["no part of the replays"] += lacking
         return codes
 
     def metric(self, key: str) -> Any:

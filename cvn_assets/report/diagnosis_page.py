@@ -34,7 +34,7 @@ def _lead_lag(points: Records) -> str:
         # Side by side, since the lags around a large shift lie far from the rest.
         axes.bar([str(point["lag"]) for point in points], lifts, bottom=0.5, color=colours)
         axes.set(ylabel="AUC of the best feature", ylim=(0.5, 1))
-        axes.set_xlabel("← later rows' labels      lag, in rows      earlier rows' labels →")
+        axes.set_xlabel("lag, in rows: later rows' labels to the left, earlier rows' to the right")
         axes.grid(axis="x", visible=False)
         return data_uri(figure)
 
