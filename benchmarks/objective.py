@@ -84,7 +84,8 @@ def main():
         gain = min(times.values()) / ours
         print(f"| `focal_loss_obj`, {ROWS:,} {precision} rows | {ours:.1f} | {peers} | {gain:.1f}× faster |")
     ours, built_in = round_times().values()
-    print(f"| A round on 32,000 × 100 | {ours:.2f} | `binary:logistic` {built_in:.2f} | {ours / built_in:.2f}× the time |")
+    peer = f"`binary:logistic` {built_in:.2f}"
+    print(f"| A round on 32,000 × 100 | {ours:.2f} | {peer} | {ours / built_in:.2f}× the time |")
 
 
 if __name__ == "__main__":

@@ -83,7 +83,9 @@ def run_fold(path):
     results = []
     for variant, (gamma, alpha) in VARIANTS.items():
         booster = train(features, labels, gamma, alpha)
-        val, test = (booster.inplace_predict(features[name], predict_type="margin") for name in ("val", "test"))
+        val, test = (
+            booster.inplace_predict(features[name], predict_type="margin") for name in ("val", "test")
+        )
         probabilities = IsotonicRegression(out_of_bounds="clip").fit(val, labels["val"]).predict(test)
         results.append(
             {

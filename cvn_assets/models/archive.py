@@ -1,4 +1,4 @@
-"""The container of stored fits and models: a zip file whose comment is the SHA-256 of all that precedes it."""
+"""The container of stored fits and models: a zip file whose comment is the SHA-256 of the rest."""
 
 import hashlib
 import io
@@ -39,7 +39,7 @@ def unpack(kind: str, content: bytes) -> dict[str, bytes]:
         raise ModelFileError(f"holds a {stamp['format']}, not a cvn-{kind}")
     if stamp["version"] > VERSION:
         raise ModelFileError(
-            f"has format version {stamp['version']}, and this release reads up to {VERSION}; upgrade cvn-assets"
+            f"has format version {stamp['version']}, and this release reads {VERSION}; upgrade cvn-assets"
         )
     return members
 

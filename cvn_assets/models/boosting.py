@@ -1,4 +1,4 @@
-"""The boosting loop: XGBoost grows the trees, and the objective supplies derivatives and says when to stop."""
+"""The boosting loop: XGBoost grows the trees; the objective supplies derivatives and says when to stop."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -19,6 +19,8 @@ _RUNAWAY = 2.0
 _MAX_BATCH = 64
 _CALM_DOWN = "lower learning_rate, or raise min_child_weight and reg_lambda"
 
+Watch = Callable[[list[float]], None]
+
 
 @dataclass(frozen=True)
 class Boosted:
@@ -38,7 +40,7 @@ def boost(
     objective: Objective,
     trees: Trees,
     threads: int,
-    watch: Callable[[list[float]], None] | None = None,
+    watch: Watch | None = None,
 ) -> Boosted:
     """Grow trees until the val loss has not fallen for `early_stopping_rounds`, and keep the best round.
 

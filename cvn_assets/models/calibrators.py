@@ -6,7 +6,6 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
-from scipy.optimize import isotonic_regression, minimize
 from scipy.special import expit, log_expit
 
 from cvn_assets.errors import InputError
@@ -64,6 +63,8 @@ class Isotonic(_Calibrator):
 
     @classmethod
     def fit(cls, val: Evidence) -> Self:
+        from scipy.optimize import isotonic_regression
+
         margins, tie = np.unique(val.margins, return_inverse=True)
         weights = np.bincount(tie, val.weights)
         steps = isotonic_regression(np.bincount(tie, val.weights * val.labels) / weights, weights=weights)
@@ -96,6 +97,8 @@ class Temperature(_Calibrator):
 
     @classmethod
     def fit(cls, val: Evidence) -> Self:
+        from scipy.optimize import minimize
+
         # Log loss is convex in 1 / temperature.
         best = minimize(
             log_loss_and_slopes,

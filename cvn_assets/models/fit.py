@@ -74,3 +74,11 @@ class Fit:
             np.frombuffer(members["val.f32"], _MARGIN_TYPE),
             np.frombuffer(members["test.f32"], _MARGIN_TYPE) if "test.f32" in members else None,
         )
+
+
+def usual_step_seconds(times: NDArray | None) -> int | None:
+    """The commonest time between rows. None where rows have no times."""
+    if times is None or times.dtype.kind != "M":
+        return None
+    steps, counts = np.unique(np.diff(np.unique(times[~np.isnat(times)])), return_counts=True)
+    return int(steps[counts.argmax()] / np.timedelta64(1, "s")) if len(steps) else None

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from cvn_assets.errors import ModelFileError
+
 if TYPE_CHECKING:
     import xgboost
 
@@ -19,10 +21,9 @@ class Forest:
     """XGBoost's own JSON, cut at the best round, with the starting margin as its base score."""
 
     def margins(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
-        """`features` must have passed through `finite`, as the train rows did."""
         if not len(features):
             return np.empty(0, np.float32)
-        return self._booster.inplace_predict(features, predict_type="margin", validate_features=False)
+        return self._booster.inplace_predict(finite(features), predict_type="margin", validate_features=False)
 
     def __getstate__(self) -> dict[str, bytes]:
         return {"content": self.content}
@@ -32,7 +33,10 @@ class Forest:
         # Reading a fit's stored margins should not cost this import.
         import xgboost
 
-        return xgboost.Booster({"nthread": 1}, model_file=bytearray(self.content))
+        try:
+            return xgboost.Booster({"nthread": 1}, model_file=bytearray(self.content))
+        except xgboost.core.XGBoostError:
+            raise ModelFileError(f"XGBoost {xgboost.__version__} cannot read the trees; upgrade it") from None
 
 
 def finite(features: NDArray[np.float32]) -> NDArray[np.float32]:

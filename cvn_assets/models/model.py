@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from cvn_assets.data.fold import Split
-from cvn_assets.errors import ModelFileError
+from cvn_assets.errors import ConstantModelError, ModelFileError
 from cvn_assets.files import write_atomically
 from cvn_assets.metrics.thresholds import best_threshold
 from cvn_assets.models.archive import pack, unpack
 from cvn_assets.models.calibrators import Calibrator, Evidence, fit_calibrator
 from cvn_assets.models.fit import Fit, Record
-from cvn_assets.models.forest import Forest, finite
+from cvn_assets.models.forest import Forest
 from cvn_assets.models.objective import buy_weight_ratio
 from cvn_assets.settings.training import Calibration
 
@@ -25,6 +25,7 @@ class _Card(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
     theta: float
+    is_constant: bool
     calibrator: Calibrator
     record: Record
 
@@ -36,6 +37,8 @@ class Model:
     calibrator: Calibrator
     theta: float
     """A row is bought when its probability is at least this."""
+    is_constant: bool
+    """Every val row gets one probability. A comparison may show such a model, but nobody should use it."""
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -44,19 +47,40 @@ class Model:
     def probabilities(self, margins: NDArray) -> NDArray[np.float64]:
         return self.calibrator(margins)
 
-    def predict_proba(self, table: pd.DataFrame) -> NDArray[np.float64]:
+    def predict_proba(self, table: pd.DataFrame | NDArray) -> NDArray[np.float64]:
         """Each row's calibrated probability of BUY. Columns are matched by name."""
-        return self.probabilities(self.forest.margins(finite(self.record.columns.matrix(table))))
+        self.require_varying()
+        return self.probabilities(self.forest.margins(self.record.columns.matrix(table)))
 
-    def predict(self, table: pd.DataFrame) -> NDArray[np.bool_]:
+    def predict(self, table: pd.DataFrame | NDArray) -> NDArray[np.bool_]:
         """Whether to buy each row."""
         return self.predict_proba(table) >= self.theta
 
+    def predict_candles(self, candles: pd.DataFrame, extra: str | None = None) -> pd.DataFrame:
+        """`probability` and `signal` at the close of each bar after the warm-up, from the built-in features.
+
+        `extra` is the study's `features.extra`. A model file never names code to run, so the caller must.
+        """
+        from cvn_assets.models.candle_input import candle_features
+
+        features = candle_features(self.record, candles, extra)
+        probability = self.predict_proba(features)
+        return pd.DataFrame({"probability": probability, "signal": probability >= self.theta}, features.index)
+
+    def require_varying(self) -> None:
+        if self.is_constant:
+            raise ConstantModelError(
+                f"calibration '{self.calibrator.method}' gives every val row the same probability, because"
+                " the trees do not rank them; the features tell nothing about these labels"
+            )
+
     def save(self, path: Path | str) -> None:
-        write_atomically(Path(path), self.to_bytes())
+        write_atomically(Path(path).expanduser(), self.to_bytes())
 
     def to_bytes(self) -> bytes:
-        card = _Card(theta=self.theta, calibrator=self.calibrator, record=self.record)
+        card = _Card(
+            theta=self.theta, is_constant=self.is_constant, calibrator=self.calibrator, record=self.record
+        )
         return pack(
             "model", {"model.json": card.model_dump_json().encode(), "trees.json": self.forest.content}
         )
@@ -65,13 +89,13 @@ class Model:
     def from_bytes(cls, content: bytes) -> Self:
         members = unpack("model", content)
         card = _Card.model_validate_json(members["model.json"])
-        return cls(card.record, Forest(members["trees.json"]), card.calibrator, card.theta)
+        return cls(card.record, Forest(members["trees.json"]), card.calibrator, card.theta, card.is_constant)
 
 
 def load_model(path: Path | str) -> Model:
     """Read a model that `cvn train`, `cvn run` or `FocalClassifier.save` wrote."""
     try:
-        return Model.from_bytes(Path(path).read_bytes())
+        return Model.from_bytes(Path(path).expanduser().read_bytes())
     except OSError as error:
         raise ModelFileError(f"{path}: {error.strerror}") from None
     except ModelFileError as error:
@@ -93,5 +117,6 @@ def calibrate(fit: Fit, val: Split, method: str, *, weighted: bool = False) -> M
         fit.record.buy_weight_ratio / (buy_weight_ratio(val) if weighted else 1),
     )
     calibrator = fit_calibrator(Calibration.checked({"method": method}, "calibration").method, evidence)
-    theta, _ = best_threshold(evidence.labels, calibrator(evidence.margins))
-    return Model(fit.record, fit.forest, calibrator, theta)
+    probability = calibrator(evidence.margins)
+    theta, _ = best_threshold(evidence.labels, probability)
+    return Model(fit.record, fit.forest, calibrator, theta, bool(probability.min() == probability.max()))

@@ -1,22 +1,23 @@
 """Training one variant on one fold. Test rows are only ever scored."""
 
-from collections.abc import Callable
 from functools import cache, cached_property
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 import numpy as np
-import xgboost
 from numpy.typing import NDArray
 
 from cvn_assets.data.fold import Fold, Split
 from cvn_assets.errors import InputError
-from cvn_assets.models.bins import quantise
-from cvn_assets.models.boosting import Boosted, boost
 from cvn_assets.models.columns import Columns
-from cvn_assets.models.fit import Fit, Record
+from cvn_assets.models.fit import Fit, Record, usual_step_seconds
 from cvn_assets.models.forest import finite
 from cvn_assets.models.objective import Objective, buy_weight_ratio
 from cvn_assets.settings.training import Loss, Trees
+
+# XGBoost imports scikit-learn, which costs a second that a run with nothing to train should not pay.
+if TYPE_CHECKING:
+    import xgboost
 
 
 class TrainingData:
@@ -27,29 +28,27 @@ class TrainingData:
         self.columns = Columns.of(fold)
         self._quantised: dict[int, xgboost.DMatrix] = {}
 
-    def train_matrix(self, max_bin: int) -> xgboost.DMatrix:
+    def train_matrix(self, max_bin: int) -> "xgboost.DMatrix":
+        from cvn_assets.models.bins import quantise
+
         if max_bin not in self._quantised:
-            self._quantised[max_bin] = quantise(self._features(self.fold.train), max_bin)
+            self._quantised[max_bin] = quantise(self.features(self.fold.train), max_bin)
         return self._quantised[max_bin]
 
     @cached_property
-    def val_matrix(self) -> xgboost.DMatrix:
-        return xgboost.DMatrix(self.val_features, nthread=1)
+    def val_matrix(self) -> "xgboost.DMatrix":
+        import xgboost
 
-    @cached_property
-    def val_features(self) -> NDArray[np.float32]:
-        return finite(self._features(self.fold.val))
+        return xgboost.DMatrix(finite(self.features(self.fold.val)), nthread=1)
 
-    @cached_property
-    def test_features(self) -> NDArray[np.float32] | None:
-        return None if self.fold.test is None else finite(self._features(self.fold.test))
-
-    def _features(self, split: Split) -> NDArray[np.float32]:
+    def features(self, split: Split) -> NDArray[np.float32]:
         return self.columns.recoded(split.features, self.fold.categories)
 
 
 def train_variant(data: TrainingData, loss: Loss, trees: Trees, *, trials: int = 0, threads: int = 1) -> Fit:
     """Boost on train and stop on val. With `trials`, that many other tree settings are tried as well."""
+    from cvn_assets.models.boosting import Boosted, Watch, boost
+
     fold = data.fold
     if not fold.feature_names:
         raise InputError("the fold has no feature columns")
@@ -57,8 +56,10 @@ def train_variant(data: TrainingData, loss: Loss, trees: Trees, *, trials: int =
     _check_split("val", fold.val)
     objective = Objective(fold.train, fold.val, loss)
 
-    def fit(settings: Trees, watch: Callable[[list[float]], None] | None = None) -> Boosted:
-        return boost(data.train_matrix(settings.max_bin), data.val_matrix, objective, settings, threads, watch)
+    def fit(settings: Trees, watch: Watch | None = None) -> Boosted:
+        return boost(
+            data.train_matrix(settings.max_bin), data.val_matrix, objective, settings, threads, watch
+        )
 
     boosted = fit(trees)
     if trials:
@@ -76,16 +77,8 @@ def train_variant(data: TrainingData, loss: Loss, trees: Trees, *, trials: int =
         bar_seconds=usual_step_seconds(fold.train.timestamp),
         versions=_versions(),
     )
-    forest, test = boosted.forest, data.test_features
-    return Fit(record, forest, boosted.val_margins, None if test is None else forest.margins(test))
-
-
-def usual_step_seconds(times: NDArray | None) -> int | None:
-    """The commonest time between rows. None where rows have no times."""
-    if times is None or times.dtype.kind != "M":
-        return None
-    steps, counts = np.unique(np.diff(np.unique(times[~np.isnat(times)])), return_counts=True)
-    return int(steps[counts.argmax()] / np.timedelta64(1, "s")) if len(steps) else None
+    test_margins = None if fold.test is None else boosted.forest.margins(data.features(fold.test))
+    return Fit(record, boosted.forest, boosted.val_margins, test_margins)
 
 
 def _check_split(name: str, split: Split) -> None:

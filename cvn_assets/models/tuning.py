@@ -6,7 +6,7 @@ import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 
 from cvn_assets.errors import TrainingError
-from cvn_assets.models.boosting import Boosted
+from cvn_assets.models.boosting import Boosted, Watch
 from cvn_assets.settings.training import Trees
 
 SEARCH_SPACE: dict[str, BaseDistribution] = {
@@ -20,10 +20,10 @@ SEARCH_SPACE: dict[str, BaseDistribution] = {
 _STARTUP_TRIALS = 5
 _ROUNDS_PER_REPORT = 10
 
-Watch = Callable[[list[float]], None]
 
-
-def tune(fit: Callable[[Trees, Watch], Boosted], trees: Trees, untuned: Boosted, trials: int) -> tuple[Trees, Boosted]:
+def tune(
+    fit: Callable[[Trees, Watch], Boosted], trees: Trees, untuned: Boosted, trials: int
+) -> tuple[Trees, Boosted]:
     """The best of `trials` other settings and the given ones, so tuning never makes the val loss worse."""
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)

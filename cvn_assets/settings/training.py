@@ -39,6 +39,13 @@ class Trees(Section):
     early_stopping_rounds: int = Field(30, ge=1)
     seed: int = Field(0, ge=0, lt=2**31)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_class_weight(cls, given: Any) -> Any:
+        if isinstance(given, Mapping) and "scale_pos_weight" in given:
+            raise ValueError("scale_pos_weight would weigh BUY a second time; set the loss's alpha instead")
+        return given
+
 
 class Variant(Loss):
     """A loss, and the tree settings in which it differs from the study's."""

@@ -1,0 +1,55 @@
+"""`cvn predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cvn_assets.errors import InputError
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="From `cvn train`, or a cell's .cvn file.")],
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="The model's features, or raw candles.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Write a .csv or .parquet file instead of printing."
+        ),
+    ] = None,
+    extra: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE.py:FUNCTION", help="For candles: the features.extra of the model's study."
+        ),
+    ] = None,
+) -> None:
+    """Print each row's probability of BUY, and a signal of 1 where it reaches the model's threshold, as CSV.
+
+    Columns are matched by name. Candles must have the model's timeframe; their first bars only warm up the
+    features, and each later row is decided at the close of the bar that its timestamp opens.
+
+    \b
+    Examples:
+      cvn predict model.cvn features.parquet
+      cvn predict model.cvn BTC_USDT-15m.feather -o signals.csv
+    """
+    if output and (output.suffix.lower() not in (".csv", ".parquet") or output.is_dir()):
+        raise InputError(f"--output takes a .csv or .parquet file, got {output}")
+    if output and output.resolve() in (model.resolve(), table.resolve()):
+        raise InputError(f"--output would overwrite {output}, which is an input; choose another name")
+
+    from cvn_assets.events import log_event
+    from cvn_assets.files import spreadsheet_csv, write_atomically
+    from cvn_assets.models.model import load_model
+    from cvn_assets.models.scoring import score_file
+
+    loaded = load_model(model)
+    scores = score_file(loaded, table, extra).astype({"signal": int})
+    if output is None:
+        print(spreadsheet_csv(scores), end="")
+    elif output.suffix.lower() == ".csv":
+        write_atomically(output, spreadsheet_csv(scores).encode())
+    else:
+        write_atomically(output, scores.to_parquet())
+    log_event("predicted", rows=len(scores), signals=scores["signal"].sum(), theta=loaded.theta)

@@ -1,0 +1,53 @@
+"""`cvn train`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cvn_assets.cli.options import DEFAULT_HOME, ConfigOption, HomeOption, JsonOption
+from cvn_assets.errors import InputError
+
+
+def train(
+    fold: Annotated[Path, typer.Argument(metavar="FOLD", help="A fold, as parquet, feather, CSV or xlsx.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
+    config: ConfigOption = None,
+    home: HomeOption = DEFAULT_HOME,
+    force: Annotated[bool, typer.Option("--force", help="Train without the forensic checks.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Train one model on a fold, calibrate it on the val rows and save it.
+
+    The loss is the one that `cvn lock` adopted, or else plain log loss. CVN_LOSS_FUNCTION, CVN_FOCAL_GAMMA
+    and CVN_FOCAL_ALPHA override it. Exits 1 when the fold is broken or the fit fails, and 2 on bad input.
+
+    \b
+    Examples:
+      cvn train fold.parquet -o model.cvn
+      CVN_LOSS_FUNCTION=focal CVN_FOCAL_GAMMA=1 cvn train fold.parquet -o model.cvn
+    """
+    if output.is_dir() or output.resolve() in {path.resolve() for path in (fold, config) if path}:
+        raise InputError(f"--output takes a file of its own, such as model.cvn; got {output}")
+
+    from cvn_assets.study.single_model import train_model
+
+    model, summary = train_model(fold, home, config, check=not force)
+    model.save(output)
+    print(json.dumps({"model": str(output), **summary}) if as_json else _as_text(output, summary))
+
+
+def _as_text(output: Path, summary: dict[str, Any]) -> str:
+    lines = [
+        f"Saved {output}.",
+        "Loss         {loss}, gamma {gamma:g}, alpha {alpha:g}; from {source}".format(**summary),
+        "Trees        {best_iteration}".format(**summary),
+        "Calibration  {calibration}; BUY from a probability of {theta:.4f}".format(**summary),
+    ]
+    if test := summary["test"]:
+        shown = (f"{name} {value:.4f}" for name, value in test.items())
+        lines.append(f"On test      {', '.join(shown)}")
+    else:
+        lines.append("On test      not measured: the fold has no test rows with labels of both classes")
+    return "\n".join(lines)

@@ -1,0 +1,208 @@
+"""The pipeline's own training code as a scikit-learn classifier."""
+
+import contextlib
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from cvn_assets.data.fold import Fold, Split, first_of_last
+from cvn_assets.data.fold_values import read_labels
+from cvn_assets.errors import InputError, SettingsError
+from cvn_assets.models.columns import Columns
+from cvn_assets.models.model import calibrate
+from cvn_assets.models.training import TrainingData, train_variant
+from cvn_assets.settings.training import Calibration, Loss, Trees, Tuning
+
+_LOSS, _TREES, _CALIBRATION = Loss(), Trees(), Calibration()
+_NAME = "FocalClassifier"
+_FEWEST_VAL_ROWS = 10
+
+
+class FocalClassifier(ClassifierMixin, BaseEstimator):
+    """Boosted trees under the focal loss, with calibrated probabilities.
+
+    Val rows stop the boosting and fit the calibrator and θ. They are `eval_set`, or else the last
+    `validation_fraction` of the rows. `min_child_weight=None` means 20, or less when the rows are too few to
+    fill 16 leaves. The other parameters are the study's settings of the same names.
+
+    After `fit`: `classes_` (sorted, as are the columns of `predict_proba`), `buy_class_`, `theta_`,
+    `best_iteration_`, `learning_curve_`, and `model_`, which is what `save` writes.
+    """
+
+    def __init__(
+        self,
+        gamma: float = _LOSS.gamma,
+        alpha: float = _LOSS.alpha,
+        calibration: str = _CALIBRATION.method,
+        *,
+        eps_buy: float = _LOSS.eps_buy,
+        eps_hold: float = _LOSS.eps_hold,
+        max_depth: int = _TREES.max_depth,
+        learning_rate: float = _TREES.learning_rate,
+        subsample: float = _TREES.subsample,
+        colsample_bytree: float = _TREES.colsample_bytree,
+        min_child_weight: float | None = None,
+        reg_lambda: float = _TREES.reg_lambda,
+        max_bin: int = _TREES.max_bin,
+        n_estimators: int = _TREES.n_estimators,
+        early_stopping_rounds: int = _TREES.early_stopping_rounds,
+        validation_fraction: float = 0.2,
+        trials: int = 0,
+        random_state: Any = _TREES.seed,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.gamma = gamma
+        self.alpha = alpha
+        self.calibration = calibration
+        self.eps_buy = eps_buy
+        self.eps_hold = eps_hold
+        self.max_depth = max_depth
+        self.learning_rate = learning_rate
+        self.subsample = subsample
+        self.colsample_bytree = colsample_bytree
+        self.min_child_weight = min_child_weight
+        self.reg_lambda = reg_lambda
+        self.max_bin = max_bin
+        self.n_estimators = n_estimators
+        self.early_stopping_rounds = early_stopping_rounds
+        self.validation_fraction = validation_fraction
+        self.trials = trials
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, eval_set: Any = None) -> Self:
+        """`eval_set` is `(X_val, y_val)`, or a list of pairs of which the last is used, as in XGBoost."""
+        params = self.get_params()
+        loss = Loss.checked({key: params[key] for key in Loss.model_fields}, _NAME)
+        method = Calibration.checked({"method": self.calibration}, f"{_NAME}: calibration").method
+        trials = Tuning.checked({"trials": self.trials}, _NAME).trials
+        rows = self._first_rows(X, y, sample_weight)
+        train, val = self._hold_out(rows) if eval_set is None else (rows, self._val_rows(eval_set))
+        fold = Fold(self._columns.names, train, val, categories=self._columns.categories)
+        threads = effective_n_jobs(self.n_jobs)
+        fit = train_variant(TrainingData(fold), loss, self._trees(train), trials=trials, threads=threads)
+        model = calibrate(fit, val, method, weighted=True)
+        model.require_varying()
+        self.model_, self.theta_ = model, model.theta
+        self.best_iteration_, self.learning_curve_ = fit.best_iteration, fit.learning_curve
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """The calibrated probability of each of `classes_`."""
+        buy = self._buy_probability(X)[:, None]
+        return np.where(self.classes_ == self.buy_class_, buy, 1 - buy)
+
+    def predict(self, X: Any) -> NDArray:
+        """`buy_class_` where its probability reaches `theta_`, the threshold with the best F1 on val."""
+        is_buy = self._buy_probability(X) >= self.theta_
+        return self.classes_[(is_buy == (self.classes_[1] == self.buy_class_)).astype(int)]
+
+    def save(self, path: Path | str) -> None:
+        """Write a file for `load_model` and `cvn predict`."""
+        check_is_fitted(self, "model_")
+        self.model_.save(path)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _buy_probability(self, X: Any) -> NDArray[np.float64]:
+        check_is_fitted(self, "model_")
+        features = self._features(X, self.model_.record.columns)
+        return self.model_.probabilities(self.model_.forest.margins(features))
+
+    def _features(self, X: Any, columns: Columns) -> NDArray[np.float32]:
+        if isinstance(X, pd.DataFrame) and self._has_names:
+            return columns.matrix(X)
+        return validate_data(self, X, reset=False, dtype=np.float32, ensure_all_finite=False)
+
+    def _first_rows(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> Split:
+        """The rows given to `fit`, which also fix the columns and the classes."""
+        vars(self).pop("model_", None)
+        if isinstance(X, pd.DataFrame):
+            validate_data(self, X, y, skip_check_array=True)
+            self._columns, self._has_names = Columns.of_table(X), True
+        else:
+            validate_data(self, X, y, dtype=np.float32, ensure_all_finite=False)
+            self._columns, self._has_names = Columns.unnamed(self.n_features_in_), False
+            if hasattr(self, "feature_names_in_"):
+                self._columns = Columns(names=tuple(self.feature_names_in_), categories={})
+        labels = column_or_1d(y, warn=True)
+        if pd.isna(labels).any():
+            raise InputError("y has missing labels; drop those rows")
+        check_classification_targets(labels)
+        self.classes_ = np.unique(labels)
+        if (count := len(self.classes_)) != 2:
+            raise InputError(
+                f"Only binary classification is supported; y has {count} class{'es' * (count != 1)}"
+            )
+        self.buy_class_ = _buy_class(self.classes_)
+        return self._rows(X, labels, sample_weight)
+
+    def _val_rows(self, eval_set: Any) -> Split:
+        match eval_set:
+            case [*_, tuple([X, y])] | [X, y]:
+                return self._rows(X, y, None)
+        raise InputError("eval_set must be (X_val, y_val), or a list of such pairs")
+
+    def _rows(self, X: Any, y: ArrayLike, weight: Any) -> Split:
+        features, labels = self._features(X, self._columns), column_or_1d(y)
+        if weight is not None:
+            weight = column_or_1d(check_array(weight, ensure_2d=False, dtype=np.float64))
+        check_consistent_length(features, labels, weight)
+        if unknown := set(labels.tolist()) - set(self.classes_.tolist()):
+            raise InputError(f"eval_set has the label {unknown.pop()!r}, which y lacks")
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        if index is not None and isinstance(y, pd.Series) and _is_reordered(index, y.index):
+            raise InputError("X and y hold the same index in different orders; pass y.loc[X.index]")
+        times = index.to_numpy("datetime64[ns]") if isinstance(index, pd.DatetimeIndex) else None
+        is_buy = (labels == self.buy_class_).astype(np.float64)
+        return Split(np.asfortranarray(features), is_buy, timestamp=times, weight=weight)
+
+    def _hold_out(self, rows: Split) -> tuple[Split, Split]:
+        """The last rows: by time where the index holds times, and otherwise by position."""
+        if not 0 < self.validation_fraction < 1:
+            raise SettingsError(f"{_NAME}: validation_fraction must lie between 0 and 1")
+        moments = np.arange(len(rows)) if rows.timestamp is None else rows.timestamp
+        fraction = max(self.validation_fraction, min(0.5, _FEWEST_VAL_ROWS / len(rows)))
+        is_late = moments >= first_of_last(moments, fraction)
+        for part, labels in (("last", rows.label[is_late]), ("first", rows.label[~is_late])):
+            if len(np.unique(labels)) < 2:
+                raise InputError(
+                    f"the last rows are held out as val, but the {part} {len(labels):,} lack a class;"
+                    " put the rows in time order, change validation_fraction or pass eval_set"
+                )
+        return rows.take(~is_late), rows.take(is_late)
+
+    def _trees(self, train: Split) -> Trees:
+        given = {key: value for key, value in self.get_params().items() if key in Trees.model_fields}
+        if self.min_child_weight is None:
+            starting_hessian = len(train) * train.label.var()
+            given["min_child_weight"] = min(_TREES.min_child_weight, starting_hessian / 16)
+        seed = self.random_state
+        given["seed"] = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
+        return Trees.checked(given, _NAME)
+
+
+def _buy_class(classes: NDArray) -> Any:
+    """The label that reads as BUY, which sorts before NOT_BUY. Of other labels, the greater."""
+    with contextlib.suppress(InputError):
+        return classes[read_labels(pd.Series(classes), "y", notes=[]).argmax()]
+    return classes[1]
+
+
+def _is_reordered(first: pd.Index, second: pd.Index) -> bool:
+    """A fresh 0, 1, 2 … says nothing about which row is which."""
+    is_fresh = any(index.equals(pd.RangeIndex(len(index))) for index in (first, second))
+    return not is_fresh and not first.equals(second) and bool(first.isin(second).all())

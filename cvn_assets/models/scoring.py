@@ -1,0 +1,69 @@
+"""Scoring a user's file, which holds either the model's features or raw candles."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cvn_assets.data.candles import read_candles
+from cvn_assets.data.fold_layout import find_time_column
+from cvn_assets.data.fold_source import Source, open_source
+from cvn_assets.data.fold_values import read_indexes
+from cvn_assets.errors import InputError, MissingFeatureError
+from cvn_assets.events import log_event
+from cvn_assets.models.fit import usual_step_seconds
+from cvn_assets.models.model import Model
+
+
+def score_file(model: Model, path: Path, extra: str | None = None) -> pd.DataFrame:
+    """Each row's `timestamp` (or `row`, counted from 1), `probability` and `signal`."""
+    try:
+        with open_source(path) as source:
+            table = pd.concat([column.load().reset_index(drop=True) for column in source.columns], axis=1)
+            table.columns = pd.Index([column.name for column in source.columns])
+            times = _times(source)
+        probability = model.predict_proba(table)
+    except MissingFeatureError as error:
+        return _score_as_candles(model, path, extra, error).rename_axis("timestamp").reset_index()
+    if not len(table):
+        raise InputError(f"{path} has no rows to score")
+    _warn_of_doubts(model, table, times)
+    rows = {"row": np.arange(1, len(table) + 1)} if times is None else {"timestamp": times}
+    return pd.DataFrame({**rows, "probability": probability, "signal": probability >= model.theta})
+
+
+def _score_as_candles(model: Model, path: Path, extra: str | None, lack: InputError) -> pd.DataFrame:
+    try:
+        candles = read_candles(path)
+    except InputError as error:
+        raise MissingFeatureError(f"{lack}. Nor can it be read as candles: {error}") from None
+    try:
+        return model.predict_candles(candles, extra)
+    except MissingFeatureError as error:
+        raise MissingFeatureError(f"{lack}. As for its candles, {error}") from None
+
+
+def _times(source: Source) -> pd.Series | None:
+    named = [column for column in source.columns if column.name == "timestamp"]
+    if (column := named[0] if named else find_time_column(source, source.columns)) is None:
+        return None
+    times = pd.Series(read_indexes({"timestamp": column.load()}, source.name)["timestamp"])
+    return times.dt.tz_localize("UTC") if times.dtype.kind == "M" else times
+
+
+def _warn_of_doubts(model: Model, table: pd.DataFrame, times: pd.Series | None) -> None:
+    """Rows may be a selection and cells may be empty on purpose, so neither is an error."""
+    missing = np.isnan(model.record.columns.matrix(table))
+    if missing.any():
+        log_event(
+            "values_missing_or_unseen",
+            level=logging.WARNING,
+            rows=missing.any(axis=1).sum(),
+            columns=missing.any(axis=0).sum(),
+            worst=model.feature_names[missing.sum(axis=0).argmax()],
+        )
+    step = None if times is None else usual_step_seconds(np.asarray(times.values))
+    if step and model.record.bar_seconds not in (None, step):
+        trained = model.record.bar_seconds
+        log_event("timeframe_differs", level=logging.WARNING, model_seconds=trained, table_seconds=step)

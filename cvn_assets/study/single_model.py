@@ -1,0 +1,79 @@
+"""One model from one fold, with the adopted loss and the same safeguards as a cell of the study."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cvn_assets.data.fold import Fold, Split
+from cvn_assets.data.fold_table import read_fold
+from cvn_assets.errors import NotClearedError
+from cvn_assets.events import log_event
+from cvn_assets.forensics.diagnosis import diagnose
+from cvn_assets.gate.baseline import resolve_loss
+from cvn_assets.metrics.probability import ece_hold, log_loss
+from cvn_assets.metrics.ranking import roc_auc
+from cvn_assets.metrics.thresholds import f1_buy
+from cvn_assets.models.fit import Fit
+from cvn_assets.models.model import Model, calibrate
+from cvn_assets.models.proof import prove_derivatives
+from cvn_assets.models.training import TrainingData, train_variant
+from cvn_assets.settings.limits import ForensicLimits
+from cvn_assets.storage.home import Home
+from cvn_assets.storage.stored_settings import StoredSettings
+
+
+def train_model(path: Path, home: Path, config: Path | None, *, check: bool) -> tuple[Model, dict[str, Any]]:
+    """The model and a summary. A lock's trees and calibration stand unless `config` is given."""
+    home = home.expanduser()
+    chosen = resolve_loss(home)
+    settings = StoredSettings.read(Home(home)).updated(config, None, None).settings
+    if chosen.trees and not config:
+        trees, method = chosen.trees, chosen.calibration
+    else:
+        trees, method = settings.trees, settings.calibration.method
+    fold = read_fold(path)
+    for note in fold.notes:
+        log_event("fold_note", note=note)
+    if check:
+        _require_sound(fold, path, settings.forensics)
+    prove_derivatives().require()
+    fit = train_variant(TrainingData(fold), chosen.loss, trees, trials=settings.tuning.trials)
+    model = calibrate(fit, fold.val, method)
+    model.require_varying()
+    return model, {
+        "loss": "binary:logistic" if chosen.loss.is_log_loss else "focal",
+        **chosen.loss.model_dump(),
+        "source": chosen.source,
+        "best_iteration": fit.best_iteration,
+        "calibration": method,
+        "theta": model.theta,
+        "test": _test_scores(fit, model, fold.test),
+    }
+
+
+def _require_sound(fold: Fold, path: Path, limits: ForensicLimits) -> None:
+    verdict = diagnose(fold, **limits.model_dump())
+    if verdict.status == "DIVERGENCE_LOCATED":
+        raise NotClearedError(f"{path} is blocked by forensics: {verdict.notes} --force trains on it anyway.")
+    level = logging.INFO if verdict.status == "NO_DIVERGENCE" else logging.WARNING
+    log_event("fold_checked", level=level, status=verdict.status, notes=verdict.notes)
+
+
+def _test_scores(fit: Fit, model: Model, test: Split | None) -> dict[str, float | None] | None:
+    """Test rows whose outcome is not yet known are left out."""
+    if test is None or fit.test_margins is None:
+        return None
+    known = np.isin(test.label, (0, 1))
+    labels, margins = test.label[known], fit.test_margins[known]
+    if len(np.unique(labels)) < 2:
+        return None
+    probability = model.probabilities(margins)
+    return {
+        "auc": roc_auc(labels, margins),
+        "log_loss": log_loss(labels, probability),
+        "ece_hold": ece_hold(labels, probability),
+        "f1_buy": f1_buy(labels, probability >= model.theta),
+        "always_buy_f1": f1_buy(labels, np.ones(len(labels), bool)),
+    }
