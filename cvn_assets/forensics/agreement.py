@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.forensics.rows import Rows, standardised
-from cvn_assets.forensics.timing import PEAK_SIGMAS, Step
+from cvn_assets.forensics.rows import Rows, cross_correlation, serial_inflation, standardised
+from cvn_assets.forensics.timing import HORIZON, PEAK_SIGMAS, Step, bar_moves
 
 MIN_KEPT_SHARE = 0.55
 GAP_SIGMAS = 4.5
@@ -18,7 +18,7 @@ LEAK_LIKE_AUC = 0.9
 
 @dataclass(frozen=True)
 class Agreement:
-    witness: Literal["the next bar's move", "trade_return", "the features"]
+    witness: Literal["the next bars' moves", "trade_return", "the features"]
     reference: str
     """The split in which the witness follows the labels more closely."""
     other: str
@@ -55,11 +55,24 @@ def _by_step(splits: Mapping[str, Rows], steps: Mapping[str, Step | None]) -> Ag
     known = {name: step for name, step in steps.items() if step}
     if not known:
         return None
-    reference = max(known, key=lambda name: len(known[name].columns))
-    columns = known[reference].columns[:MOST_WITNESSES]
-    signs = np.sign(splits[reference].response_at(known[reference].lag)[columns])
-    found = {name: _joint_response(rows, columns, signs, known[name].lag) for name, rows in splits.items()}
-    return _compare("the next bar's move", splits, found)
+    reference = max(
+        known,
+        key=lambda name: (
+            abs(splits[name].response_at(known[name].lag)[known[name].columns[0]]) / splits[name].noise
+        ),
+    )
+    rows, step = splits[reference], known[reference]
+    response = cross_correlation(bar_moves(rows, step)[:, None], rows.label, rows.reach)[:, 0]
+    # How much each of the bars after a row counts towards its label.
+    profile = response[rows.reach + step.lag :][:HORIZON]
+    profile = profile[: np.append(profile / profile[0] < 0.3, True).argmax()]
+    found, noise = {}, {}
+    for name, rows in splits.items():
+        outcome = standardised(np.correlate(bar_moves(rows, step), profile, "full")[len(profile) - 1 :])
+        found[name] = float(outcome @ np.roll(rows.label, known[name].lag)) / len(rows)
+        inflation = serial_inflation(outcome[1:] @ outcome[:-1] / len(rows), rows.label_persistence)
+        noise[name] = float(rows.noise * inflation * (1 - found[name] ** 2))
+    return _compare("the next bars' moves", splits, found, noise)
 
 
 def _by_trade_return(splits: Mapping[str, Rows]) -> Agreement | None:
@@ -84,7 +97,9 @@ def _by_features(splits: Mapping[str, Rows]) -> Agreement | None:
     reference = max(sigmas, key=lambda name: np.abs(sigmas[name] * honest).max(initial=0))
     strength = np.abs(sigmas[reference] * honest)
     columns = shared if len(shared) else np.flatnonzero(strength > PEAK_SIGMAS)
-    if not len(columns):
+    # Labels that follow other columns in each split are not shuffled: it is the columns that have moved.
+    own = [(abs(mine) > PEAK_SIGMAS) & (abs(other) < 3) for mine, other in ((train, val), (val, train))]
+    if not len(columns) or (not len(shared) and all(found.any() for found in own)):
         return None
     columns = columns[np.argsort(-strength[columns], kind="stable")[:MOST_WITNESSES]]
     if len(shared):
@@ -92,16 +107,16 @@ def _by_features(splits: Mapping[str, Rows]) -> Agreement | None:
         sizes = np.abs([rows.response_at(0)[columns] for rows in splits.values()])
         columns = columns[[(sizes.min(axis=0) / sizes.max(axis=0)).argmax()]]
     weights = sigmas[reference][columns]
-    found = {name: _joint_response(rows, columns, weights, 0) for name, rows in splits.items()}
+    found = {name: _joint_response(rows, columns, weights) for name, rows in splits.items()}
     return _compare("the features", splits, found)
 
 
-def _joint_response(rows: Rows, columns: NDArray, weights: NDArray, lag: int) -> float:
-    return float(standardised(rows.news[:, columns] @ weights) @ np.roll(rows.label, lag)) / len(rows)
+def _joint_response(rows: Rows, columns: NDArray, weights: NDArray) -> float:
+    return float(standardised(rows.news[:, columns] @ weights) @ rows.label) / len(rows)
 
 
 def _compare(
-    witness: Literal["the next bar's move", "trade_return", "the features"],
+    witness: Literal["the next bars' moves", "trade_return", "the features"],
     splits: Mapping[str, Rows],
     found: Mapping[str, float],
     noise: Mapping[str, float] | None = None,

@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from cvn_assets.forensics import f1_alignment, f2_labels, f3_missing, f4_leakage, f5_drift, f6_tree
 from cvn_assets.forensics.evidence import Evidence
@@ -21,12 +21,13 @@ CHECKS: tuple[Check, ...] = (
     f5_drift.CHECK,
     f6_tree.CHECK,
 )
+_POOLS = ThreadpoolController()
 
 
 def run_check(check: Check, evidence: Evidence, limits: ForensicLimits) -> ForensicResult:
     sheet = Sheet()
     # One BLAS thread adds in one order on any machine. Empty and constant columns give NaN on purpose.
-    with threadpool_limits(1, "blas"), np.errstate(all="ignore"), warnings.catch_warnings():
+    with _POOLS.limit(limits=1, user_api="blas"), np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
         check.examine(evidence, limits, sheet)
     return _result(check, sheet)

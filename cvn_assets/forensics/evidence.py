@@ -4,9 +4,12 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from cvn_assets.data.fold import Fold
 from cvn_assets.forensics.agreement import Agreement, measure_agreement
 from cvn_assets.forensics.column_totals import ColumnTotals
+from cvn_assets.forensics.foresight import Foresight, measure_foresight
 from cvn_assets.forensics.rows import MIN_ROWS, MIN_ROWS_PER_CLASS, Rows
 from cvn_assets.forensics.timing import Step, find_step
 
@@ -38,6 +41,11 @@ class Evidence:
         return {name: rows for name, rows in self.rows.items() if rows.has_labels}
 
     @cached_property
+    def ordered(self) -> dict[str, Rows]:
+        """The labelled splits, with text columns turned into numbers whose order means something."""
+        return {name: _with_text_encoded(rows, self.text_columns) for name, rows in self.labelled.items()}
+
+    @cached_property
     def totals(self) -> dict[str, ColumnTotals]:
         return {name: ColumnTotals.of(split) for name, split in self.splits.items()}
 
@@ -50,7 +58,31 @@ class Evidence:
         return self.own_steps[split] or self.own_steps["train"] or self.own_steps["val"]
 
     @cached_property
+    def foresight(self) -> dict[str, Foresight]:
+        return {
+            name: measure_foresight(rows, self.rows[name], self.step(name))
+            for name, rows in self.ordered.items()
+        }
+
+    @cached_property
     def agreement(self) -> Agreement | None:
         if len(self.labelled) < 2:
             return None
         return measure_agreement(self.rows, {name: self.step(name) for name in self.rows})
+
+
+def _with_text_encoded(rows: Rows, text_columns: list[int]) -> Rows:
+    """Category codes have no order, so each becomes its level's BUY rate in the other half of the rows."""
+    if not text_columns:
+        return rows
+    values = rows.values.copy(order="F")
+    first_half = np.arange(len(rows)) * 8 // len(rows) % 2 == 0
+    for column in text_columns:
+        levels, codes = np.unique(values[:, column], return_inverse=True)
+        for known in (first_half, ~first_half):
+            excess = rows.is_buy[known] - rows.is_buy[known].mean()
+            counts = np.bincount(codes[known], minlength=len(levels))
+            values[~known, column] = (np.bincount(codes[known], excess, len(levels)) / (counts + 5))[
+                codes[~known]
+            ]
+    return rows.holding(values)

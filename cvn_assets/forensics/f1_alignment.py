@@ -151,9 +151,13 @@ def _known(stamps: NDArray | None) -> NDArray:
 def _find_copies(evidence: Evidence, sheet: Sheet) -> None:
     train, val = (row_fingerprints(split) for split in evidence.splits.values())
     distinct, counts = np.unique(train, return_counts=True)
-    copies = int(np.isin(np.unique(val), distinct[counts == 1], assume_unique=True).sum())
-    # Good-Turing: a fresh row meets a row that train holds once as often as a train row has just one twin.
-    natural = len(val) * 2 * (counts == 2).sum() / max(len(train), 1)
+    if _cannot_repeat(evidence, train):
+        # Every twin in train is then a copy too, as after oversampling, and explains nothing.
+        known, natural = distinct, 0.0
+    else:
+        # Good-Turing: a fresh row meets a row that train holds once as often as a train row has one twin.
+        known, natural = distinct[counts == 1], len(val) * 2 * (counts == 2).sum() / max(len(train), 1)
+    copies = int(np.isin(np.unique(val), known, assume_unique=True).sum())
     limit = int(max(MIN_COPIES - 1, 1.5 * natural + 5 * np.sqrt(natural)))
     if not _is_time_series(evidence):
         limit = max(limit, len(val) // 200)
@@ -164,6 +168,15 @@ def _find_copies(evidence: Evidence, sheet: Sheet) -> None:
             f"{copies:,} val rows ({copies / len(val):.1%}) are exact duplicates, copied from train "
             f"(limit {limit:,}; train's own duplicates explain {natural:.0f}).",
         )
+
+
+def _cannot_repeat(evidence: Evidence, fingerprints: NDArray) -> bool:
+    """Whether the rows are bars of a market, with a column that hardly ever takes the same value twice."""
+    if (step := evidence.step("train")) is None:
+        return False
+    distinct = np.unique(fingerprints, return_index=True)[1][:5_000]
+    columns = (evidence.fold.train.features[distinct, column] for column in step.columns[:10])
+    return any(len(np.unique(values)) > 0.95 * len(values) for values in columns)
 
 
 def _scan_leads_and_lags(evidence: Evidence, sheet: Sheet) -> None:
@@ -197,7 +210,7 @@ def _report_shift(evidence: Evidence, splits: list[str], late: int, sheet: Sheet
         rows = evidence.rows[splits[0]]
         before, after = (rows.auc(lag)[step.columns].max() for lag in (step.lag - 1, step.lag))
         observed += (
-            f" (limit 0): the best feature's AUC steps from {before:.2f} at lag {step.lag - 1} to {after:.2f} "
+            f" (limit 0): the best AUC steps from {before:.2f} at lag {step.lag - 1} to {after:.2f} "
             f"at lag {step.lag}, and that step belongs between lags 0 and 1. "
             f"Seen in {listing(evidence.names(step.columns), 3)}."
         )

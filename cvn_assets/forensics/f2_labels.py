@@ -39,6 +39,8 @@ WEIGHTS = Probe(
 )
 
 SANE_BUY_RATES = (0.005, 0.95)
+ENOUGH_RARE_ROWS = 100
+WARN_BUY_RATE = 0.7
 MAX_ODDS_RATIO = 3.0
 WARN_ODDS_RATIO = 2.0
 RATE_SIGMAS = 5.0
@@ -80,8 +82,13 @@ def _check_rates(evidence: Evidence, sheet: Sheet) -> None:
             sheet.error(BUY_RATE, observed, ["label"])
         elif not low <= rate <= high:
             observed = f"The BUY rate of {name} is {rate:.2%}, outside {low:.1%} to {high:.0%}."
-            sheet.error(BUY_RATE, observed, ["label"])
-    if not sheet.undecided and not any(finding.code == BUY_RATE.code for finding in sheet.findings):
+            learnable = ENOUGH_RARE_ROWS / len(split) <= rate < low
+            (sheet.warn if learnable else sheet.error)(BUY_RATE, observed, ["label"])
+        elif rate > WARN_BUY_RATE:
+            observed = f"The BUY rate of {name} is {rate:.0%} (warning from {WARN_BUY_RATE:.0%})."
+            sheet.warn(BUY_RATE, observed, ["label"])
+    errors = [finding.code for finding in sheet.findings if finding.severity == "ERROR"]
+    if not sheet.undecided and BUY_RATE.code not in errors:
         _compare_rates(evidence, sheet)
 
 

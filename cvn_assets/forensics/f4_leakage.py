@@ -43,21 +43,17 @@ LEAK_SUSPECTED = Probe(
 )
 
 CLEAN_LEAK_AUC = 0.85
-HELD_SHARE = 0.4
 
 
 def examine(evidence: Evidence, limits: ForensicLimits, sheet: Sheet) -> None:
-    splits = {name: _with_text_encoded(evidence, rows) for name, rows in evidence.labelled.items()}
+    splits = evidence.ordered
     sheet.metrics["top_correlations"] = []
     if not splits:
         sheet.undecided = f"each split has too few rows: it {TOO_FEW_LABELS}"
         sheet.skip(TOO_FEW_LABELS, *CHECK.probes)
         return
     correlations = {name: _correlations(evidence, name, rows) for name, rows in splits.items()}
-    seen = {
-        name: measure_foresight(rows, evidence.rows[name], evidence.step(name))
-        for name, rows in splits.items()
-    }
+    seen = evidence.foresight
     _list_strongest(evidence, splits, correlations, sheet)
 
     limit = limits.leak_corr_threshold
@@ -67,7 +63,9 @@ def examine(evidence: Evidence, limits: ForensicLimits, sheet: Sheet) -> None:
         values = [f"correlation {correlations[where[0]][at]:+.3f}, limit {limit:g}" for at in columns]
         _report_leak(LABEL_COPY, "A copy of the label leaks", where, columns, values, evidence, seen, sheet)
 
-    leaks = {name: foresight.leaks & ~is_copy for name, foresight in seen.items()}
+    # A slower candle is only warned of, and the longer split may be the only one to show its cycle.
+    is_candle = np.any([foresight.candle_rows > 0 for foresight in seen.values()], axis=0)
+    leaks = {name: foresight.leaks & ~is_copy & ~is_candle for name, foresight in seen.items()}
     for where, columns in _by_splits(leaks).items():
         values = [seen[where[0]].describe(at) for at in columns]
         _report_leak(FUTURE_LEAK, "The future leaks", where, columns, values, evidence, seen, sheet)
@@ -80,23 +78,6 @@ def examine(evidence: Evidence, limits: ForensicLimits, sheet: Sheet) -> None:
             blamed |= lopsided
     blamed[_report_combinations(evidence, seen, sheet)] = True
     _report_suspects(evidence, seen, blamed, sheet)
-
-
-def _with_text_encoded(evidence: Evidence, rows: Rows) -> Rows:
-    """Category codes have no order, so each becomes its level's BUY rate in the other half of the rows."""
-    if not evidence.text_columns:
-        return rows
-    values = rows.values.copy(order="F")
-    first_half = np.arange(len(rows)) * 8 // len(rows) % 2 == 0
-    for column in evidence.text_columns:
-        levels, codes = np.unique(values[:, column], return_inverse=True)
-        for known in (first_half, ~first_half):
-            excess = rows.is_buy[known] - rows.is_buy[known].mean()
-            counts = np.bincount(codes[known], minlength=len(levels))
-            values[~known, column] = (np.bincount(codes[known], excess, len(levels)) / (counts + 5))[
-                codes[~known]
-            ]
-    return rows.holding(values)
 
 
 def _correlations(evidence: Evidence, name: str, rows: Rows) -> NDArray:
@@ -156,9 +137,16 @@ def _strong_in_one_split(evidence: Evidence, seen: Mapping[str, Foresight]) -> d
         return {}
     train, val = evidence.rows.values()
     changed = np.abs(train.response_at(0) - val.response_at(0)) > SIGMAS * np.hypot(train.noise, val.noise)
-    return {
-        name: changed & (seen[name].auc >= SUSPECT_AUC) & (seen[other].auc - 0.5 < (seen[name].auc - 0.5) / 2)
+    lopsided = {
+        name: changed & (seen[name].auc - 0.5 > 2 * (seen[other].auc - 0.5))
         for name, other in (("train", "val"), ("val", "train"))
+    }
+    # Where each split has a column that the other lacks, they may have changed places, which F5 can tell.
+    if all(columns.any() for columns in lopsided.values()):
+        return {}
+    return {
+        name: columns & (seen[name].auc >= SUSPECT_AUC) & (seen[name].sigmas > SIGMAS)
+        for name, columns in lopsided.items()
     }
 
 
@@ -173,8 +161,9 @@ def _report_combinations(evidence: Evidence, seen: Mapping[str, Foresight], shee
         for combination in find_combinations(rows, label):
             columns = combination.columns
             joint = measure_foresight(rows.holding(combination.values), rows, step)
-            adds = joint.auc[0] > alone.auc[columns].max() + 0.03
-            if joint.leaks[0] and adds and not _is_partial_look_ahead(rows, columns, alone, joint):
+            # Thousands of pairs were tried, so the best needs more evidence than a single column.
+            adds = joint.auc[0] > alone.auc[columns].max() + 0.03 and joint.sigmas[0] > SIGMAS + 1
+            if joint.leaks[0] and adds and not _is_partial_look_ahead(columns, seen, joint):
                 found.setdefault(frozenset(columns), {})[name] = joint.describe(0)
                 break
     for group, values in found.items():
@@ -187,12 +176,13 @@ def _report_combinations(evidence: Evidence, seen: Mapping[str, Foresight], shee
     return [column for group in found for column in group]
 
 
-def _is_partial_look_ahead(rows: Rows, columns: list[int], alone: Foresight, joint: Foresight) -> bool:
-    """Taking the past out of a slower candle or a centred window leaves some future, but it is one column's."""
-    ahead = [column for column in columns if alone.rows_ahead[column]]
-    is_held = (rows.values[1:, ahead] == rows.values[:-1, ahead]).mean(axis=0) > HELD_SHARE
+def _is_partial_look_ahead(columns: list[int], seen: Mapping[str, Foresight], joint: Foresight) -> bool:
+    """Taking the past out of a slower candle or a centred window leaves future that is one column's."""
     is_clean = len(columns) == 2 and joint.auc[0] >= CLEAN_LEAK_AUC
-    return bool(is_held.any() or (alone.knows_present[ahead].any() and not is_clean))
+    return bool(joint.candle_rows[0]) or any(
+        alone.candle_rows[columns].any() or (alone.knows_present[columns].any() and not is_clean)
+        for alone in seen.values()
+    )
 
 
 def _report_suspects(
@@ -202,9 +192,9 @@ def _report_suspects(
     strong: dict[int, str] = {}
     for name, foresight in seen.items():
         for at in np.flatnonzero((foresight.rows_ahead > 0) & ~blamed):
-            ahead.setdefault(
-                at, f"by about {foresight.rows_ahead[at]} rows, AUC {foresight.auc[at]:.2f} in {name}"
-            )
+            cycle = foresight.candle_rows[at]
+            how = f"like a candle of {cycle} bars" if cycle else f"by about {foresight.rows_ahead[at]} rows"
+            ahead.setdefault(at, f"{how}, AUC {foresight.auc[at]:.2f} in {name}")
         for at in np.flatnonzero((foresight.auc >= SUSPECT_AUC) & (foresight.sigmas > SIGMAS) & ~blamed):
             strong.setdefault(at, f"AUC {foresight.auc[at]:.2f} in {name}")
     for headline, values in (

@@ -1,12 +1,15 @@
 """F5: is each feature the same thing in val as in train?"""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
 from cvn_assets.forensics.combination import MAX_FEATURES
-from cvn_assets.forensics.drift import SWAP_GAIN, Movement, measure_movement, measure_resemblance
+from cvn_assets.forensics.drift import Movement, boundary_jump, largest_move, measure_movement
 from cvn_assets.forensics.evidence import Evidence
 from cvn_assets.forensics.probe import Check, Probe, Sheet, listing
+from cvn_assets.forensics.resemblance import MIN_KEPT_SHARE, SWAP_GAIN, measure_resemblance
 from cvn_assets.forensics.rows import MIN_ROWS
 from cvn_assets.settings.limits import ForensicLimits
 
@@ -27,7 +30,7 @@ SCALE_CHANGE = Probe(
 COLUMNS_SWAPPED = Probe(
     "columns_swapped",
     True,
-    "Two features have changed places between train and val.",
+    "Features have changed places between train and val, or have come loose from their rows.",
     ("H5",),
     "Select the columns by name, in one order, for both splits.",
 )
@@ -43,6 +46,7 @@ MIN_SCALE_RATIO, MAX_SCALE_RATIO = 4.0, 30.0
 SCALE_SCATTERS = 6.0
 WARN_SCALE_RATIO = 3.0
 LISTED_FEATURES = 500
+_CALENDAR = re.compile("year|quarter|month|week|day", re.IGNORECASE)
 
 
 def examine(evidence: Evidence, limits: ForensicLimits, sheet: Sheet) -> None:
@@ -85,9 +89,8 @@ def _report_identities(evidence: Evidence, movement: Movement, sheet: Sheet) -> 
     if len(evidence.fold.feature_names) > MAX_FEATURES:
         sheet.skip(f"compares at most {MAX_FEATURES:,} features", COLUMNS_SWAPPED)
         return []
-    resemblance = measure_resemblance(*evidence.rows.values())
-    # Two wandering levels can cross, and a wandering level's correlations can be anything.
-    pairs = [pair for pair in resemblance.swaps() if not movement.wanders[list(pair[:2])].all()]
+    resemblance = measure_resemblance(evidence.rows["train"], evidence.rows["val"], movement)
+    pairs = resemblance.swaps()
     swapped = [column for pair in pairs for column in pair[:2]]
     if pairs:
         details = [
@@ -98,13 +101,22 @@ def _report_identities(evidence: Evidence, movement: Movement, sheet: Sheet) -> 
             f"(limit {SWAP_GAIN:.0f} times): {listing(details)}."
         )
         sheet.error(COLUMNS_SWAPPED, observed, evidence.names(swapped))
-    mirrored = [at for at in np.flatnonzero(resemblance.mirrored & ~movement.wanders) if at not in swapped]
-    if names := evidence.names(mirrored):
-        observed = (
-            f"The sign flips in val, reversing the correlations with the other features: {listing(names)}."
-        )
-        sheet.error(SCALE_CHANGE, observed, names)
-    return [*swapped, *mirrored]
+    kept = resemblance.kept_company
+    # A swapped column's partners lose its company too, through no fault of their own.
+    estranged = [] if pairs else np.flatnonzero(kept < MIN_KEPT_SHARE).tolist()
+    mirrored = [at for at in estranged if kept[at] < -0.6]
+    for probe, columns, headline in (
+        (SCALE_CHANGE, mirrored, "The sign flips in val"),
+        (COLUMNS_SWAPPED, [] if mirrored else estranged, "Columns are out of order or off their rows in val"),
+    ):
+        if names := evidence.names(columns):
+            details = [f"{name} ({kept[at]:+.0%})" for name, at in zip(names, columns, strict=True)]
+            observed = (
+                f"{headline}, going by the share of their close correlations with other features "
+                f"that is kept (limit {MIN_KEPT_SHARE:+.0%}): {listing(details)}."
+            )
+            sheet.error(probe, observed, names)
+    return [*swapped, *estranged]
 
 
 def _report_scales(evidence: Evidence, movement: Movement, unexplained: NDArray, sheet: Sheet) -> NDArray:
@@ -177,14 +189,22 @@ def _report_shifts(
 
 def _moves_by_nature(evidence: Evidence, movement: Movement, column: int) -> bool:
     """Whether train's standard deviation is no yardstick for this column."""
-    train, val = evidence.totals.values()
-    before, after = (rows.values[:, column] for rows in evidence.rows.values())
-    usual = evidence.rows["train"].quantiles[column, 3]
-    if (before == usual).mean() > 0.9:
-        return bool((after == usual).mean() > 0.25)
-    is_calendar = movement.train_changes[column] < 0.05 and np.nanmax(np.abs(after)) <= 366
-    walked_there = abs(movement.jump[column]) < abs(val.mean[column] - train.mean[column]) / 3
-    return bool(movement.wanders[column] and (is_calendar or walked_there))
+    train, val = evidence.rows.values()
+    before, after = train.values[:, column], val.values[:, column]
+    usual = train.quantiles[column, 3]
+    if (before == usual).mean() > 0.9 and (after == usual).mean() > 0.25:
+        return True
+    is_calendar = _CALENDAR.search(evidence.fold.feature_names[column]) and (
+        (after == after.round()).all() or np.abs(after).max() <= 1
+    )
+    if is_calendar and max(movement.train_changes[column], movement.val_changes[column]) < 0.1:
+        return True
+    # A fault is there from val's first row. A slow column starts where train left it, and walks away.
+    jump = boundary_jump(train, val, column)
+    shift = abs(evidence.totals["val"].mean[column] - evidence.totals["train"].mean[column])
+    if movement.wanders[column]:
+        return jump < max(shift / 2, 1.25 * largest_move(train, val, column))
+    return bool(movement.is_slow[column] and jump < shift / 2)
 
 
 def _report_new_levels(evidence: Evidence, sheet: Sheet) -> None:

@@ -6,16 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cvn_assets.forensics.rows import Rows, cross_correlation, standardised
-from cvn_assets.forensics.timing import ALIGNED, PEAK_SIGMAS, Step, onsets
+from cvn_assets.forensics.timing import ALIGNED, HORIZON, Step, bar_moves, onset_sigmas, onsets
 
-SEPARATING_AUC = 0.97
+SEPARATING_AUC = 0.98
 """Too good on any data."""
 MARKET_AUC = 0.72
 """Too good on a market, for a column that knows its own label better than the previous row's."""
 SUSPECT_AUC = 0.8
-MAX_FUTURE_SHARE = 0.25
-SIGMAS = 6.0
-HORIZON = 100
+MIN_FUTURE_SHARE, MAX_FUTURE_SHARE = 0.02, 0.25
+SIGMAS = 5.0
+CANDLE_ROWS = (2, 3, 4, 5, 6, 8, 12, 15, 16, 24, 30, 48, 60, 96)
+"""How many bars a slower candle usually spans."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,35 +24,38 @@ class Foresight:
     """One entry per column."""
 
     auc: NDArray
-    previous_auc: NDArray
-    """On the previous row's label."""
     sigmas: NDArray
     """The correlation with the label, in standard errors."""
-    on_market: NDArray[np.bool_]
+    is_slow: NDArray[np.bool_]
+    """In a short split, a slow column can separate a run or two of BUY rows by chance."""
+    fresh_on_market: NDArray[np.bool_]
+    """An honest market feature, however strong, knows as much of the label that has begun to play out."""
     rows_ahead: NDArray
     """How many rows before the other features it responds to a label; 0 if it does not."""
     future_share: NDArray
     """Share of its variance that later bars' moves explain. Measured only where it runs ahead."""
     knows_present: NDArray[np.bool_]
     """It follows its own bar's move about as much as the next one's."""
+    candle_rows: NDArray
+    """Its foresight runs out once in so many rows, as at the close of a slower candle; 0 if it does not."""
 
     @property
     def separates(self) -> NDArray[np.bool_]:
-        return (self.auc >= SEPARATING_AUC) & (self.sigmas > SIGMAS / 2)
+        return (self.auc >= SEPARATING_AUC) & (self.sigmas > np.where(self.is_slow, SIGMAS, SIGMAS / 2))
 
     @property
     def beats_market(self) -> NDArray[np.bool_]:
-        """An honest feature, however strong, knows more of the label that has begun to play out."""
-        fresh = self.auc - 0.5 > 1.1 * (self.previous_auc - 0.5)
-        return self.on_market & fresh & (self.auc >= MARKET_AUC) & (self.sigmas > SIGMAS)
-
-    @property
-    def is_future_return(self) -> NDArray[np.bool_]:
-        return (self.future_share >= MAX_FUTURE_SHARE) & ~self.knows_present
+        return self.fresh_on_market & (self.auc >= MARKET_AUC) & (self.sigmas > SIGMAS)
 
     @property
     def leaks(self) -> NDArray[np.bool_]:
-        return self.separates | self.beats_market | self.is_future_return
+        is_future_return = (self.future_share >= MAX_FUTURE_SHARE) & ~self.knows_present
+        return self.separates | self.beats_market | is_future_return
+
+    @property
+    def is_partial(self) -> NDArray[np.bool_]:
+        """It mixes past bars with later ones, as a slower candle or a centred window does."""
+        return (self.candle_rows > 0) | self.knows_present
 
     def describe(self, column: int) -> str:
         auc = self.auc[column]
@@ -60,57 +64,92 @@ class Foresight:
         if self.beats_market[column]:
             return f"AUC {auc:.2f}, limit {MARKET_AUC} on market data"
         return (
-            f"AUC {auc:.2f}; later bars explain {min(self.future_share[column], 1):.0%} of it, "
-            f"limit {MAX_FUTURE_SHARE:.0%}"
+            f"later bars explain {min(self.future_share[column], 1):.0%} of it, limit {MAX_FUTURE_SHARE:.0%}"
         )
 
 
 def measure_foresight(columns: Rows, features: Rows, step: Step | None) -> Foresight:
     """`step` was found in `features`, the fold's own columns on the same rows."""
     width = columns.values.shape[1]
-    on_market = np.full(width, step is not None)
-    rows_ahead, future_share = np.zeros(width, np.intp), np.zeros(width)
-    knows_present = np.zeros(width, np.bool_)
-    if step is None:
-        # With no other witness, a one-sided response of its own shows that a column is made of later bars.
-        on_market[[column for column, lag in onsets(columns).items() if lag < ALIGNED]] = True
-        on_market &= columns.auc() >= SUSPECT_AUC
-    else:
-        rows_ahead = _rows_ahead(columns, step)
-        if len(ahead := np.flatnonzero(rows_ahead)):
-            reach = min(HORIZON, columns.reach)
-            moves = cross_correlation(columns.ranks[:, ahead], _bar_moves(features, step), reach)
-            for column, move in zip(ahead, moves.T, strict=True):
-                later = move[max(reach - rows_ahead[column], 0) : reach]
-                future_share[column] = later @ later - len(later) * columns.noise**2
-                knows_present[column] = abs(move[reach]) > 0.5 * np.abs(later).max()
     # Late labels are known to every honest feature, so they are judged on the label that belongs to the row.
     lag = min(step.lag - ALIGNED, 0) if step else 0
+    auc = columns.auc(lag)
+    on_market = np.full(width, step is not None)
+    rows_ahead, candle_rows = np.zeros((2, width), np.intp)
+    future_share, knows_present = np.zeros(width), np.zeros(width, np.bool_)
+    if step is None:
+        # With no other witness, a one-sided response of its own shows that a column is made of later bars.
+        on_market[[column for column, onset in onsets(columns).items() if onset < ALIGNED]] = True
+        on_market &= auc >= SUSPECT_AUC
+    else:
+        moves = bar_moves(features, step)
+        for column, (ahead, abrupt) in _early_responses(columns, step).items():
+            series = columns.ranks[:, column]
+            share, present = _share_of_later_moves(series, moves, ahead)
+            if share < 0.1 and columns.persistence[column] > 0.98 and columns.has_crisp_news[column]:
+                # A price that is shifted back shows it in its changes, and hardly in its level.
+                series = columns.news[:, column]
+                share, present = _share_of_later_moves(series, moves, ahead)
+            if share >= (MIN_FUTURE_SHARE if abrupt else MAX_FUTURE_SHARE):
+                rows_ahead[column], future_share[column], knows_present[column] = ahead, share, present
+                candle_rows[column] = _candle_rows(series, moves, columns.bars)
     return Foresight(
-        auc=columns.auc(lag),
-        previous_auc=columns.auc(lag + 1),
+        auc=auc,
         sigmas=np.abs(columns.correlation(lag)) / columns.correlation_noise(),
-        on_market=on_market,
+        is_slow=columns.persistence > 0.9,
+        fresh_on_market=on_market & _is_fresh(columns, lag),
         rows_ahead=rows_ahead,
         future_share=future_share,
         knows_present=knows_present,
+        candle_rows=candle_rows,
     )
 
 
-def _rows_ahead(columns: Rows, step: Step) -> NDArray[np.intp]:
+def _is_fresh(columns: Rows, lag: int) -> NDArray[np.bool_]:
+    own, previous = np.abs(columns.correlation(lag)), np.abs(columns.correlation(lag + 1))
+    slowest = np.clip(np.maximum(columns.persistence, columns.label_persistence), 0, 1)
+    return own - previous > np.maximum(0.08 * own, 2.5 * columns.noise * np.sqrt(2 * (1 - slowest)))
+
+
+def _early_responses(columns: Rows, step: Step) -> dict[int, tuple[int, bool]]:
+    """For each column that responds before the step: by how many rows, and whether it starts abruptly."""
     size = np.abs(columns.response)
-    edge = columns.reach + step.lag
-    early = size[max(edge - HORIZON, 0) : max(edge, 0)]
-    if not len(early):
-        return np.zeros(size.shape[1], np.intp)
-    peak = early.max(axis=0)
-    # Volatility and true signal also show before the step, but faintly beside what follows it.
+    edge = max(columns.reach + step.lag, 0)
+    start = max(edge - HORIZON, 0)
+    early = size[start:edge]
+    # A clock or a rare flag has noisier correlations than the number of rows suggests.
     noise = np.maximum(columns.noise, 1.48 * np.median(size, axis=0))
-    ahead = peak >= np.maximum(size.max(axis=0) / 2, np.maximum(PEAK_SIGMAS * noise, 0.08))
-    return np.where(ahead, len(early) - (early >= 0.6 * peak).argmax(axis=0), 0)
+    floor = np.maximum(onset_sigmas(np.arange(start - edge, 0))[:, None] * noise, 0.06)
+    peak = np.where(early > floor, early, 0).max(axis=0, initial=0)
+    found = {}
+    # Volatility and true signal also show before the step, but faintly, or fading in over many rows.
+    for column in np.flatnonzero(peak > 0.4 * size.max(axis=0)):
+        first = start + int((early[:, column] >= 0.7 * peak[column]).argmax())
+        before = columns.response[max(first - 12, 0) : max(first - 2, 1), column]
+        found[int(column)] = edge - first, bool(abs(before.mean()) < 0.25 * peak[column])
+    return found
 
 
-def _bar_moves(features: Rows, step: Step) -> NDArray[np.float32]:
-    """A stand-in for each bar's return, from the features that respond most clearly at the step."""
-    columns = step.columns[:5]
-    return standardised(features.news[:, columns] @ features.response_at(step.lag)[columns])
+def _share_of_later_moves(series: NDArray, moves: NDArray, rows_ahead: int) -> tuple[float, bool]:
+    """The share of its variance that they explain, and whether it follows its own bar's move as well."""
+    *later, present = cross_correlation(series[:, None], moves, rows_ahead)[: rows_ahead + 1, 0]
+    strongest = np.abs(later).max()
+    share = (
+        np.square(later).sum() - rows_ahead / len(series) if strongest > SIGMAS / len(series) ** 0.5 else 0
+    )
+    return float(share), bool(abs(present) > 0.5 * strongest)
+
+
+def _candle_rows(series: NDArray, moves: NDArray, bars: NDArray) -> int:
+    """The shortest cycle with a row on which the series knows nothing of the next bar's move."""
+    hits = series[:-1] * np.clip(standardised(moves), -2, 2)[1:]
+    hits *= np.sign(hits.mean())
+    usual = hits.mean()
+    for rows in CANDLE_ROWS:
+        phase = bars[:-1] % rows
+        counts = np.bincount(phase, minlength=rows)
+        by_phase = np.bincount(phase, hits, rows) / counts
+        noise = hits.std() * np.sqrt((1 - 1 / rows) / counts)
+        if ((by_phase < 0.3 * usual) & (usual - by_phase > SIGMAS * noise)).any():
+            return rows
+    return 0

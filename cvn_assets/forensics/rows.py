@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from cvn_assets.data.fold import Split
 
-MAX_ROWS = 40_000
+MAX_ROWS = 16_000
 """A longer split is read in `STRETCHES` evenly spaced runs of rows. Exact probes still read it all."""
-STRETCHES = 10
+STRETCHES = 8
 MAX_REACH = 500
 MIN_ROWS = 50
 MIN_ROWS_PER_CLASS = 5
@@ -29,6 +29,7 @@ class Rows:
     trade_return: NDArray | None
     positions: NDArray[np.intp]
     """Where each row sits in its split."""
+    timestamp: NDArray | None
 
     @classmethod
     def of(cls, split: Split) -> "Rows":
@@ -39,7 +40,7 @@ class Rows:
             positions = positions[(starts[:, None] + np.arange(length)).ravel()]
         if not np.array_equal(positions, np.arange(len(split))):
             split = split.take(positions)
-        return cls(split.features, split.label == 1, split.trade_return, positions)
+        return cls(split.features, split.label == 1, split.trade_return, positions, split.timestamp)
 
     def __len__(self) -> int:
         return len(self.is_buy)
@@ -53,6 +54,16 @@ class Rows:
         """Whether there is enough of each class to compare anything with the label."""
         buys = int(self.is_buy.sum())
         return len(self) >= MIN_ROWS and min(buys, len(self) - buys) >= MIN_ROWS_PER_CLASS
+
+    @cached_property
+    def bars(self) -> NDArray[np.intp]:
+        """Each row's number in a count that also runs through the rows that are missing."""
+        if self.timestamp is None or np.isnan(self.timestamp).any():
+            return self.positions
+        steps = np.diff(self.timestamp)
+        if not len(steps := steps[steps.astype(np.float64) > 0]):
+            return self.positions
+        return np.rint((self.timestamp - self.timestamp[0]) / np.median(steps)).astype(np.intp)
 
     @property
     def noise(self) -> float:
@@ -91,6 +102,11 @@ class Rows:
         news /= np.sqrt(np.einsum("ij,ij->j", news, news) / len(self)) + np.float32(1e-12)
         # Without the clip, three rare flags that happen to meet three rare labels would look significant.
         return np.clip(news, -4, 4, out=news)
+
+    @cached_property
+    def has_crisp_news(self) -> NDArray[np.bool_]:
+        """False for a smooth column, such as a long average, whose changes are themselves slow."""
+        return np.einsum("ij,ij->j", self.news[1:], self.news[:-1]) < 0.5 * len(self)
 
     @property
     def reach(self) -> int:
@@ -169,11 +185,12 @@ def _lagged_correlation(columns: NDArray, series: NDArray, lag: int) -> NDArray[
 
 def _sorting_order(values: NDArray[np.float32]) -> NDArray[np.intp]:
     """Positions of the values that are not missing, in ascending order."""
-    missing = np.isnan(values)
-    if not missing.any():
-        return values.argsort()
-    present = np.flatnonzero(~missing)
-    return present[values[present].argsort()]
+    # Sorting (value, position) pairs packed into integers takes half the time of argsort.
+    bits = values.view(np.int32)
+    packed = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).astype(np.int64) << 32 | np.arange(len(values))
+    packed = packed[~np.isnan(values)]
+    packed.sort()
+    return packed & 0xFFFFFFFF
 
 
 def _time_order(split: Split) -> NDArray[np.intp]:

@@ -11,9 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.forensics.rows import Rows, cross_correlation
+from cvn_assets.forensics.rows import Rows, cross_correlation, standardised
 
 ALIGNED = 1
+HORIZON = 100
+"""The most rows that a label or a leak is taken to look ahead."""
 PEAK_SIGMAS = 5.5
 """About a hundred features are each tried at a thousand lags."""
 ONSET_SIGMAS = 4.5
@@ -26,11 +28,24 @@ class Step:
     """The first lag at which the features know the label."""
     columns: NDArray[np.intp]
     """The features that show it, clearest first."""
+    responses: NDArray[np.float32]
+    """Theirs, at that lag."""
 
     @property
     def rows_late(self) -> int:
         """Negative when the labels are early."""
         return ALIGNED - self.lag
+
+
+def onset_sigmas(rows_from_step: NDArray) -> NDArray:
+    """The few lags next to the step give chance fewer tries, so they need less evidence."""
+    return np.where(np.abs(rows_from_step) <= 3, ONSET_SIGMAS, PEAK_SIGMAS)
+
+
+def bar_moves(features: Rows, step: Step) -> NDArray[np.float32]:
+    """A stand-in for each bar's return, from the features that respond most clearly at the step."""
+    columns = step.columns[:5]
+    return standardised(features.news[:, columns] @ step.responses[:5])
 
 
 def onsets(rows: Rows) -> dict[int, int]:
@@ -39,7 +54,8 @@ def onsets(rows: Rows) -> dict[int, int]:
     peak = size.max(axis=0)
     first = (size >= np.maximum(peak / 2, ONSET_SIGMAS * rows.noise)).argmax(axis=0)
     found = {}
-    for column in np.flatnonzero(peak >= max(PEAK_SIGMAS * rows.noise, MIN_RESPONSE)):
+    needed = np.where(first - rows.reach == ALIGNED, ONSET_SIGMAS, PEAK_SIGMAS) * rows.noise
+    for column in np.flatnonzero(peak >= np.maximum(needed, MIN_RESPONSE)):
         at = int(first[column])
         abrupt = at >= 2 and size[at - 2 : at, column].max() < 0.4 * size[at, column]
         if abrupt and _is_remembered(rows, column, at - rows.reach):
@@ -74,7 +90,8 @@ def find_step(rows: Rows) -> Step | None:
     lag = min(lag for lag, vote in votes.items() if vote >= 0.6 * max(votes.values()))
     if lag > ALIGNED and ALIGNED in votes:
         lag = ALIGNED
-    return Step(lag, np.array(voters[lag])[np.argsort(-sizes[lag], kind="stable")])
+    columns = np.array(voters[lag])[np.argsort(-sizes[lag], kind="stable")]
+    return Step(lag, columns, rows.response[rows.reach + lag, columns])
 
 
 def rows_late_by_trade_return(rows: Rows) -> int | None:

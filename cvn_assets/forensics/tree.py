@@ -1,13 +1,18 @@
 """One LightGBM tree on the fold, and the same tree on labels that cannot be learnt."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cvn_assets.data.fold import Trial
+from cvn_assets.data.trial_params import replayable_params
 from cvn_assets.errors import InputError
 from cvn_assets.forensics.evidence import Evidence
+from cvn_assets.forensics.rows import Rows
 from cvn_assets.metrics.ranking import roc_auc
 
 TREE_PARAMS = {
@@ -29,61 +34,86 @@ TREE_PARAMS = {
     "metric": "none",
     "verbosity": -1,
 }
-SHAP_ROWS = 500
+SHAP_ROWS = 300
+_CLASS_WEIGHTS = ("scale_pos_weight", "is_unbalance")
 
 
 @dataclass(frozen=True, eq=False)
 class Tree:
+    """Mappings are keyed by split, and cover the rows of `Evidence.rows`."""
+
     probabilities: dict[str, NDArray]
-    """For the rows of `Evidence.rows`."""
-    chance_train_auc: float
-    contributions: NDArray
-    """Mean absolute SHAP value of each feature, on train."""
+    auc: dict[str, float]
+    explain: Callable[[], NDArray]
+
+    @cached_property
+    def contributions(self) -> NDArray:
+        """Mean absolute SHAP value of each feature, on train."""
+        return np.abs(self.explain()[:, :-1]).mean(axis=0)
+
+    @property
+    def main_columns(self) -> NDArray[np.intp]:
+        order = np.argsort(-self.contributions, kind="stable")[:10]
+        return order[self.contributions[order] >= 0.15 * self.contributions.max()]
 
 
-def grow_tree(evidence: Evidence, *, every_feature: bool = False) -> Tree:
-    import lightgbm
+class Grower:
+    """Bins train once, which costs more than all the trees that are then grown on it."""
 
-    train = evidence.rows["train"]
-    params = _params(evidence) | ({"feature_fraction": 1.0} if every_feature else {})
-    labels = train.is_buy.astype(np.float32)
-    dataset = lightgbm.Dataset(
-        train.values,
-        labels,
-        weight=usable_weights(evidence),
-        categorical_feature=evidence.text_columns,
-        params=params,
-    )
-    try:
-        booster = lightgbm.train(params, dataset, 1, keep_training_booster=True)
-    except lightgbm.basic.LightGBMError as error:
-        raise InputError(
-            f"LightGBM refused the tree's parameters: {str(error).strip().splitlines()[0]}"
-        ) from None
-    probabilities = {
-        name: np.asarray(booster.predict(rows.values, num_threads=1)) for name, rows in evidence.rows.items()
-    }
-    explained = train.values[:: -(-len(train) // SHAP_ROWS)]
-    shap = np.asarray(booster.predict(explained, pred_contrib=True, num_threads=1))[:, :-1]
+    def __init__(self, evidence: Evidence) -> None:
+        import lightgbm
 
-    # Rotated, not shuffled: overlapping labels come in runs, and runs are easier to memorise.
-    rotated = np.roll(labels, len(labels) // 2)
-    chance = lightgbm.train(params, dataset.set_label(rotated), 1, keep_training_booster=True)
-    chance_auc = roc_auc(rotated, np.asarray(chance.predict(train.values, num_threads=1)))
-    return Tree(probabilities, chance_auc or 0.5, np.abs(shap).mean(axis=0))
+        self._rows = evidence.rows
+        # Under their main names, since LightGBM ignores an alias when it is given both.
+        self._params = TREE_PARAMS | replayable_params(Trial("lightgbm", evidence.tree_params, rounds=1))
+        self._params |= {"objective": "binary", "metric": "none"}
+        train = evidence.rows["train"]
+        weights = _usable_weights(train, evidence.fold.train.weight)
+        self.is_weighted = weights is not None or any(name in self._params for name in _CLASS_WEIGHTS)
+        self._values = {name: np.ascontiguousarray(rows.values) for name, rows in self._rows.items()}
+        self._dataset = lightgbm.Dataset(
+            self._values["train"], weight=weights, categorical_feature=evidence.text_columns
+        )
+
+    def grow(self, **changes: Any) -> Tree:
+        predict = self._fit(self._rows["train"].is_buy, changes)
+        probabilities = {name: predict(values) for name, values in self._values.items()}
+        auc = {name: _auc(rows.is_buy, probabilities[name]) for name, rows in self._rows.items()}
+        train = self._values["train"]
+        return Tree(
+            probabilities, auc, lambda: predict(train[:: -(-len(train) // SHAP_ROWS)], pred_contrib=True)
+        )
+
+    def chance_train_auc(self) -> float:
+        """Rotated, not shuffled: overlapping labels come in runs, and runs are easier to memorise."""
+        is_buy = self._rows["train"].is_buy
+        # An odd share of the rows, so that labels with a daily or weekly cycle do not meet themselves.
+        rotated = np.roll(is_buy, int(len(is_buy) * 0.382))
+        return _auc(rotated, self._fit(rotated, {})(self._values["train"]))
+
+    def _fit(self, is_buy: NDArray, changes: dict[str, Any]) -> Callable[..., NDArray]:
+        import lightgbm
+
+        dataset = self._dataset.set_label(is_buy.astype(np.float32))
+        try:
+            booster = lightgbm.train(self._params | changes, dataset, 1, keep_training_booster=True)
+        except lightgbm.basic.LightGBMError as error:
+            reason = str(error).strip().splitlines()[0]
+            raise InputError(f"LightGBM refused iter1_grid_params: {reason}") from None
+        return lambda values, **options: np.asarray(booster.predict(values, num_threads=1, **options))
 
 
-def usable_weights(evidence: Evidence) -> NDArray | None:
+def _auc(is_buy: NDArray, scores: NDArray) -> float:
+    auc = roc_auc(is_buy, scores)
+    assert auc is not None, "F6 runs only on splits that have both classes"
+    return auc
+
+
+def _usable_weights(rows: Rows, weight: NDArray | None) -> NDArray | None:
     """Train's weights, unless they are the kind that F2 blocks."""
-    rows, weight = evidence.rows["train"], evidence.fold.train.weight
     if weight is None:
         return None
     weight = weight[rows.positions]
     valid = np.isfinite(weight).all() and (weight >= 0).all()
-    return (
-        weight / weight.mean() if valid and weight[rows.is_buy].any() and weight[~rows.is_buy].any() else None
-    )
-
-
-def _params(evidence: Evidence) -> dict[str, Any]:
-    return TREE_PARAMS | evidence.tree_params
+    both_classes = weight[rows.is_buy].any() and weight[~rows.is_buy].any()
+    return weight / weight.mean() if valid and both_classes else None

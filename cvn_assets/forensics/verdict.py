@@ -48,7 +48,7 @@ def _located(check_id: str, results: dict[str, ForensicResult]) -> InvariantVerd
 def _clean_notes(results: dict[str, ForensicResult]) -> str:
     codes = dict.fromkeys(finding.code for result in results.values() for finding in result.findings)
     if codes:
-        return f"No check found a fault in the fold. Next step: read the warnings ({', '.join(codes)}), then train."
+        return f"No check found a fault in the fold. Next step: read the warnings ({', '.join(codes)})."
     return (
         "No check found a fault in the fold. Next step: train. If training still stops early, "
         "record it with capture() and diagnose that file."
