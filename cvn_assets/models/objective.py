@@ -53,10 +53,11 @@ class Objective:
 
 
 def buy_weight_ratio(split: Split) -> float:
-    """The mean weight of a BUY row over that of a NOT_BUY row."""
+    """The mean weight of a BUY row over that of a NOT_BUY row. Rows of zero weight are not there."""
     if split.weight is None:
         return 1.0
-    return float(split.weight[split.label == 1].mean() / split.weight[split.label == 0].mean())
+    buy, hold = (split.weight[(split.label == label) & (split.weight > 0)].mean() for label in (1, 0))
+    return float(buy / hold)
 
 
 def _weights(split: Split) -> NDArray[np.float64]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from cvn_assets.data.candles import read_candles
 from cvn_assets.data.fold_layout import find_time_column
@@ -29,8 +30,12 @@ def score_file(model: Model, path: Path, extra: str | None = None) -> pd.DataFra
     if not len(table):
         raise InputError(f"{path} has no rows to score")
     _warn_of_doubts(model, table, times)
-    rows = {"row": np.arange(1, len(table) + 1)} if times is None else {"timestamp": times}
-    return pd.DataFrame({**rows, "probability": probability, "signal": probability >= model.theta})
+    scores = pd.DataFrame({"probability": probability, "signal": probability >= model.theta})
+    if times is None:
+        scores.insert(0, "row", np.arange(1, len(table) + 1))
+    else:
+        scores.insert(0, "timestamp", pd.to_datetime(times, utc=True) if times.dtype.kind == "M" else times)
+    return scores
 
 
 def _score_as_candles(model: Model, path: Path, extra: str | None, lack: InputError) -> pd.DataFrame:
@@ -44,15 +49,14 @@ def _score_as_candles(model: Model, path: Path, extra: str | None, lack: InputEr
         raise MissingFeatureError(f"{lack}. As for its candles, {error}") from None
 
 
-def _times(source: Source) -> pd.Series | None:
+def _times(source: Source) -> NDArray | None:
     named = [column for column in source.columns if column.name == "timestamp"]
     if (column := named[0] if named else find_time_column(source, source.columns)) is None:
         return None
-    times = pd.Series(read_indexes({"timestamp": column.load()}, source.name)["timestamp"])
-    return times.dt.tz_localize("UTC") if times.dtype.kind == "M" else times
+    return read_indexes({"timestamp": column.load()}, source.name)["timestamp"]
 
 
-def _warn_of_doubts(model: Model, table: pd.DataFrame, times: pd.Series | None) -> None:
+def _warn_of_doubts(model: Model, table: pd.DataFrame, times: NDArray | None) -> None:
     """Rows may be a selection and cells may be empty on purpose, so neither is an error."""
     missing = np.isnan(model.record.columns.matrix(table))
     if missing.any():
@@ -63,7 +67,7 @@ def _warn_of_doubts(model: Model, table: pd.DataFrame, times: pd.Series | None) 
             columns=missing.any(axis=0).sum(),
             worst=model.feature_names[missing.sum(axis=0).argmax()],
         )
-    step = None if times is None else usual_step_seconds(np.asarray(times.values))
+    step = usual_step_seconds(times)
     if step and model.record.bar_seconds not in (None, step):
         trained = model.record.bar_seconds
         log_event("timeframe_differs", level=logging.WARNING, model_seconds=trained, table_seconds=step)

@@ -1,0 +1,149 @@
+import io
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from cvn_assets import load_model
+from cvn_assets.cli.main import app
+from cvn_assets.data.features import WARM_UP_BARS
+from cvn_assets.data.fold_table import fold_frame, read_fold, write_fold
+from cvn_assets.errors import InputError, MissingFeatureError, NotClearedError
+from tests.market import folds_of, made_up_candles
+from tests.models.folds import made_up_fold, model_on
+
+CANDLES = made_up_candles(bars=5000)
+FOLD = folds_of(CANDLES, folds=1)[0]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return model_on(FOLD)
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path, monkeypatch, model):
+    monkeypatch.chdir(tmp_path)
+    write_fold(FOLD, "fold.parquet")
+    model.save("saved.cvn")
+
+
+def run(command, **env):
+    return CliRunner().invoke(app, command, env=env, catch_exceptions=False)
+
+
+def scores(command):
+    return pd.read_csv(io.StringIO(run(command).stdout), index_col=0)
+
+
+def test_train_then_predict_from_the_fold_and_from_its_candles(cvn):
+    trained = cvn("train", "fold.parquet", "-o", "m.cvn", env={"CVN_LOSS_FUNCTION": "focal"})
+    assert trained.returncode == 0, trained.stderr
+    assert "focal, gamma 2, alpha 0.25; from environment" in trained.stdout
+    CANDLES[::-1].to_csv("candles.csv", sep=";")
+    of_fold, of_candles = scores("predict m.cvn fold.parquet"), scores("predict m.cvn candles.csv")
+    assert len(of_candles) == len(CANDLES) - WARM_UP_BARS
+    pd.testing.assert_frame_equal(of_candles.loc[of_fold.index], of_fold)
+    assert (of_fold["signal"] == (of_fold["probability"] >= load_model("m.cvn").theta)).all()
+
+
+def test_train_uses_log_loss_by_default_and_reads_the_settings(tmp_path):
+    (tmp_path / "mine.toml").write_text("[trees]\nn_estimators = 3\n[calibration]\nmethod = 'sigmoid'\n")
+    summary = json.loads(run("train fold.parquet -o m.cvn --config mine.toml --json").stdout)
+    assert (summary["loss"], summary["calibration"]) == ("binary:logistic", "platt")
+    assert summary["test"]["auc"] > 0.5
+    assert load_model("m.cvn").record.trees.n_estimators == 3
+    assert not (tmp_path / ".cvn").exists()
+
+
+def test_a_leaking_fold_trains_only_by_force(tmp_path):
+    fold_frame(FOLD).eval("leak = label").to_parquet("leaking.parquet")
+    with pytest.raises(NotClearedError, match="leak"):
+        run("train leaking.parquet -o m.cvn")
+    assert not (tmp_path / "m.cvn").exists()
+    run("train leaking.parquet -o m.cvn --force")
+    assert "leak" in load_model("m.cvn").feature_names
+
+
+def test_a_fold_without_test_rows_keeps_its_whole_val():
+    write_fold(replace(FOLD, test=None), "short.parquet")
+    assert "not measured" in run("train short.parquet -o short.cvn --force").stdout
+    run("train fold.parquet -o whole.cvn --force")
+    assert load_model("short.cvn") == load_model("whole.cvn")
+
+
+@pytest.mark.parametrize(
+    "command", ["train fold.parquet -o fold.parquet", "predict saved.cvn fold.parquet -o ./fold.parquet"]
+)
+def test_an_input_is_never_overwritten(command):
+    with pytest.raises(InputError, match="--output"):
+        run(command)
+
+
+def test_rows_without_times_are_numbered_and_keep_their_order(model):
+    table = fold_frame(FOLD)[list(FOLD.feature_names)].iloc[[9, 2, 5]]
+    table.to_csv("rows.csv", index=False)
+    run("predict saved.cvn rows.csv -o scores.parquet")
+    written = pd.read_parquet("scores.parquet")
+    assert written["row"].tolist() == [1, 2, 3]
+    assert np.array_equal(written["probability"], model.predict_proba(table))
+
+
+def test_a_missing_feature_is_one_line_and_exit_code_2(cvn):
+    fold_frame(FOLD).drop(columns="body").to_parquet("rows.parquet")
+    result = cvn("predict", "saved.cvn", "rows.parquet")
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert "lacks 1 of the model's" in result.stderr
+    assert "'body'" in result.stderr
+
+
+def test_empty_cells_and_another_timeframe_in_a_table_are_logged():
+    fold_frame(FOLD).assign(body=np.nan)[::4].to_parquet("rows.parquet")
+    log = run("predict saved.cvn rows.parquet").stderr
+    assert "worst=body" in log
+    assert "event=timeframe_differs model_seconds=900 table_seconds=3600" in log
+
+
+@pytest.mark.parametrize(
+    ("candles", "cause"),
+    [
+        (CANDLES[::4], "trained on 15m bars and these are 1h bars"),
+        (CANDLES[:50], "add history"),
+        (CANDLES.reset_index(), "index of times"),
+        (pd.concat([CANDLES, CANDLES[-1:]]), "repeated"),
+        (CANDLES.assign(close=CANDLES["close"].shift()), "missing"),
+    ],
+)
+def test_unfit_candles_are_refused(model, candles, cause):
+    with pytest.raises(InputError, match=cause):
+        model.predict_candles(candles)
+
+
+def test_the_time_zone_and_order_of_candles_do_not_matter(model):
+    pd.testing.assert_frame_equal(
+        model.predict_candles(CANDLES.tz_convert("Asia/Tokyo")[::-1]), model.predict_candles(CANDLES)
+    )
+
+
+def test_candles_need_a_model_of_the_built_in_features_with_a_known_timeframe():
+    namesakes = replace(made_up_fold(), feature_names=("volume", "range", "body", "return_1", "return_2"))
+    with pytest.raises(MissingFeatureError, match="not trained on the built-in features"):
+        model_on(namesakes).predict_candles(CANDLES)
+    with pytest.raises(InputError, match="timeframe is unknown"):
+        model_on(replace(FOLD, train=replace(FOLD.train, timestamp=None))).predict_candles(CANDLES)
+
+
+def test_extra_features_need_their_function(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "def make(candles):\n    return {'gain': candles.close / candles.open}\n"
+    )
+    rows = fold_frame(FOLD).join((CANDLES["close"] / CANDLES["open"]).rename("gain"), on="timestamp")
+    model_on(read_fold(rows)).save("m.cvn")
+    CANDLES.to_parquet("candles.parquet")
+    with pytest.raises(MissingFeatureError, match=r"'gain'.*--extra"):
+        run("predict m.cvn candles.parquet")
+    found = scores("predict m.cvn candles.parquet --extra mine.py:make")["probability"]
+    assert found[str(rows["timestamp"][0])] == load_model("m.cvn").predict_proba(rows)[0]
