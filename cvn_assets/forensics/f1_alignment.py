@@ -216,6 +216,8 @@ def _report_shift(evidence: Evidence, splits: list[str], late: int, sheet: Sheet
         )
     else:
         observed += " (limit 0): that is where they match trade_return."
+    if evidence.fold.train.timestamp is None:
+        observed += " With no timestamp, the rows are taken to run oldest first."
     if late > 0:
         sheet.error(LABELS_LATE, observed, ["label"])
     else:

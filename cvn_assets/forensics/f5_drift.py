@@ -126,7 +126,12 @@ def _report_scales(evidence: Evidence, movement: Movement, unexplained: NDArray,
     # New units move the spread with the pace. The spread of a wandering level says nothing either way.
     spread_follows = np.log(val.std / train.std) * np.sign(change) > np.log(2)
     often = np.minimum(*(share * len(rows) for share, rows in _changes(evidence, movement))) >= 20
-    rescaled = unexplained & often & (np.abs(change) > limit) & (spread_follows | movement.wanders)
+    # They also move the values' size, which a price in a quiet month keeps.
+    size = np.log(np.hypot(val.mean, val.std) / np.hypot(train.mean, train.std)) * np.sign(change)
+    size_follows = (size > np.log(2)) | (np.abs(change) > np.log(MAX_SCALE_RATIO))
+    rescaled = (
+        unexplained & often & (np.abs(change) > limit) & size_follows & (spread_follows | movement.wanders)
+    )
     if len(columns := np.flatnonzero(rescaled)):
         names = evidence.names(columns)
         details = [

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 from cvn_assets.forensics.rows import Rows, cross_correlation, standardised
 from cvn_assets.forensics.timing import ALIGNED, HORIZON, Step, bar_moves, onset_sigmas, onsets
 
-SEPARATING_AUC = 0.98
+SEPARATING_AUC = 0.985
 """Too good on any data."""
 MARKET_AUC = 0.72
 """Too good on a market, for a column that knows its own label better than the previous row's."""
 SUSPECT_AUC = 0.8
 MIN_FUTURE_SHARE, MAX_FUTURE_SHARE = 0.02, 0.25
 SIGMAS = 5.0
+SLOW = 0.9
 CANDLE_ROWS = (2, 3, 4, 5, 6, 8, 12, 15, 16, 24, 30, 48, 60, 96)
 """How many bars a slower candle usually spans."""
 
@@ -82,11 +83,12 @@ def measure_foresight(columns: Rows, features: Rows, step: Step | None) -> Fores
         on_market[[column for column, onset in onsets(columns).items() if onset < ALIGNED]] = True
         on_market &= auc >= SUSPECT_AUC
     else:
-        moves = bar_moves(features, step)
-        for column, (ahead, abrupt) in _early_responses(columns, step).items():
+        # Where the features lag behind the labels, a column that does not lag has seen nothing of the future.
+        moves = np.roll(bar_moves(features, step), -max(step.lag - ALIGNED, 0))
+        for column, (ahead, abrupt) in _early_responses(columns, lag + ALIGNED).items():
             series = columns.ranks[:, column]
             share, present = _share_of_later_moves(series, moves, ahead)
-            if share < 0.1 and columns.persistence[column] > 0.98 and columns.has_crisp_news[column]:
+            if share < 0.1 and columns.persistence[column] > SLOW and columns.has_crisp_news[column]:
                 # A price that is shifted back shows it in its changes, and hardly in its level.
                 series = columns.news[:, column]
                 share, present = _share_of_later_moves(series, moves, ahead)
@@ -96,7 +98,7 @@ def measure_foresight(columns: Rows, features: Rows, step: Step | None) -> Fores
     return Foresight(
         auc=auc,
         sigmas=np.abs(columns.correlation(lag)) / columns.correlation_noise(),
-        is_slow=columns.persistence > 0.9,
+        is_slow=columns.persistence > SLOW,
         fresh_on_market=on_market & _is_fresh(columns, lag),
         rows_ahead=rows_ahead,
         future_share=future_share,
@@ -108,13 +110,15 @@ def measure_foresight(columns: Rows, features: Rows, step: Step | None) -> Fores
 def _is_fresh(columns: Rows, lag: int) -> NDArray[np.bool_]:
     own, previous = np.abs(columns.correlation(lag)), np.abs(columns.correlation(lag + 1))
     slowest = np.clip(np.maximum(columns.persistence, columns.label_persistence), 0, 1)
-    return own - previous > np.maximum(0.08 * own, 2.5 * columns.noise * np.sqrt(2 * (1 - slowest)))
+    needed = np.maximum(0.08 * own, 2.5 * columns.noise * np.sqrt(2 * (1 - slowest)))
+    # In hindsight a price is low before it rises and less so a row later, with no leak.
+    return (own - previous > needed) & (columns.persistence < 0.97)
 
 
-def _early_responses(columns: Rows, step: Step) -> dict[int, tuple[int, bool]]:
+def _early_responses(columns: Rows, step_lag: int) -> dict[int, tuple[int, bool]]:
     """For each column that responds before the step: by how many rows, and whether it starts abruptly."""
     size = np.abs(columns.response)
-    edge = max(columns.reach + step.lag, 0)
+    edge = max(columns.reach + step_lag, 0)
     start = max(edge - HORIZON, 0)
     early = size[start:edge]
     # A clock or a rare flag has noisier correlations than the number of rows suggests.
@@ -132,11 +136,10 @@ def _early_responses(columns: Rows, step: Step) -> dict[int, tuple[int, bool]]:
 
 def _share_of_later_moves(series: NDArray, moves: NDArray, rows_ahead: int) -> tuple[float, bool]:
     """The share of its variance that they explain, and whether it follows its own bar's move as well."""
-    *later, present = cross_correlation(series[:, None], moves, rows_ahead)[: rows_ahead + 1, 0]
+    span = rows_ahead + 3  # The furthest bars weigh least in a label, so the response starts a little late.
+    *later, present = cross_correlation(series[:, None], moves, span)[: span + 1, 0]
     strongest = np.abs(later).max()
-    share = (
-        np.square(later).sum() - rows_ahead / len(series) if strongest > SIGMAS / len(series) ** 0.5 else 0
-    )
+    share = np.square(later).sum() - span / len(series) if strongest > SIGMAS / len(series) ** 0.5 else 0
     return float(share), bool(abs(present) > 0.5 * strongest)
 
 

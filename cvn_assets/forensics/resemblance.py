@@ -13,6 +13,7 @@ SWAP_GAIN = 3.0
 SWAP_SIGMAS = 10.0
 CLOSE_CORRELATION = 0.6
 MIN_KEPT_SHARE = 0.2
+SAME_SHAPE = 0.12
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +53,13 @@ def measure_resemblance(train: Rows, val: Rows, movement: Movement) -> Resemblan
     memory = np.arctanh(np.clip([train.persistence, val.persistence], -0.99, 0.99))
     distance = company + ((memory[1][:, None] - memory[0]) / (2 * noise)) ** 2
     distance += np.nan_to_num((movement.val_pace[:, None] - movement.train_pace) / max(4 * noise, 0.15)) ** 2
-    distance += (_shape_gaps(train, val) / max(noise, 0.02)) ** 2 * ~(
-        movement.wanders & movement.wanders[:, None]
-    )
+    shape = _shape_gaps(train, val)
+    distance += (shape / max(noise, 0.02)) ** 2 * ~(movement.wanders & movement.wanders[:, None])
 
     close = np.where(np.abs(before[:-1]) > CLOSE_CORRELATION, before[:-1], 0)
     kept = (close * after[:-1]).sum(axis=0) / (close**2).sum(axis=0)
-    return Resemblance(distance, kept)
+    # A column that has moved to new values, as a price does, may well keep other company there.
+    return Resemblance(distance, np.where((shape.diagonal() < SAME_SHAPE) & ~movement.wanders, kept, np.nan))
 
 
 def _company(rows: Rows, lively: NDArray[np.bool_]) -> NDArray:

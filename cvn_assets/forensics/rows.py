@@ -133,7 +133,12 @@ class Rows:
 
     def correlation_noise(self) -> NDArray[np.float32]:
         """Standard error of `correlation`, which grows when both feature and label change slowly."""
-        return self.noise * serial_inflation(self.persistence, self.label_persistence)
+        reach = min(self.reach, 200)
+        # Busy and quiet spells give labels a longer memory than their first lag shows.
+        memory = cross_correlation(self.label[:, None], self.label, reach)[reach + 1 :, 0]
+        measured = 1 + 2 * self.persistence[:, None] ** np.arange(1, reach + 1) @ memory
+        assumed = serial_inflation(self.persistence, self.label_persistence)
+        return self.noise * np.sqrt(np.maximum(measured, assumed**2))
 
     @cached_property
     def _ranking(self) -> tuple[NDArray[np.float32], NDArray[np.float64], NDArray[np.float64]]:

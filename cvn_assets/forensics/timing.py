@@ -20,6 +20,7 @@ PEAK_SIGMAS = 5.5
 """About a hundred features are each tried at a thousand lags."""
 ONSET_SIGMAS = 4.5
 MIN_RESPONSE = 0.05
+MIN_MEMORY = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +66,12 @@ def onsets(rows: Rows) -> dict[int, int]:
 
 def _is_remembered(rows: Rows, column: int, lag: int) -> bool:
     """A cause of the label fades alike on both sides of its lag. Only an outcome is one-sided."""
+    if max(rows.persistence[column], rows.label_persistence) < max(MIN_MEMORY, 4 * rows.noise):
+        return False
     before, at, after = (rows.correlation(lag + offset, column) for offset in (-1, 0, 1))
     kept = (after - before) * np.sign(at - before)
     noise = rows.noise * np.sqrt(2 * max(1 - rows.persistence[column] ** 2, 0))
-    return bool(kept > max(0.25 * abs(at - before), 3 * noise))
+    return bool(kept > max(0.25 * abs(at - before), (3 if lag == ALIGNED else 4) * noise))
 
 
 def find_step(rows: Rows) -> Step | None:
