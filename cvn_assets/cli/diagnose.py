@@ -61,7 +61,7 @@ def diagnose(
 
 
 def _import_lightgbm_alone() -> None:
-    """LightGBM imports scikit-learn if it can, for estimators that no check uses. That is half a small run."""
+    """LightGBM imports scikit-learn if it can, for estimators that no check uses: half a small run."""
     # In a caller's own process, those estimators may be wanted later.
     if Path(sys.argv[0]).stem == "cvn" and "sklearn" not in sys.modules:
         sys.modules["sklearn"] = None  # type: ignore[assignment]

@@ -50,9 +50,7 @@ def as_frame(features: Any, what: str, names: Sequence[str] | None = None) -> pd
     else:
         matrix = features.toarray() if hasattr(features, "toarray") else np.asarray(features)
         if matrix.ndim != 2:
-            raise InputError(
-                f"{what} must be a table of rows × features, got {type(features).__name__} of shape {matrix.shape}"
-            )
+            raise InputError(f"{what} must be a table of rows × features, got shape {matrix.shape}")
         frame = pd.DataFrame(matrix, columns=[f"f{n}" for n in range(matrix.shape[1])], copy=False)
     if names is None:
         return frame
@@ -127,11 +125,11 @@ def _pandas_indexes(parts: Mapping[str, Part], notes: list[str]) -> dict[str, pd
     """X's index as `timestamp` and y's as `label_timestamp`, as far as they say which row is which."""
     of_x = _positions([part.feature_index for part in parts.values()])
     of_y = _positions([part.label_index for part in parts.values()])
-    if of_x and of_y and _restarts(of_x) and _restarts(of_y):
-        if not all(x.equals(y) for x, y in zip(of_x, of_y, strict=True)):
-            # Numbered on from split to split, so that F1 sees the mismatch and no overlap.
-            stride = 2 * max(index.max() for index in (*of_x, *of_y)) + 1
-            of_x, of_y = ([index + n * stride for n, index in enumerate(side)] for side in (of_x, of_y))
+    both_restart = of_x and of_y and _restarts(of_x) and _restarts(of_y)
+    if both_restart and not all(x.equals(y) for x, y in zip(of_x, of_y, strict=True)):
+        # Numbered on from split to split, so that F1 sees the mismatch and no overlap.
+        stride = 2 * max(index.max() for index in (*of_x, *of_y)) + 1
+        of_x, of_y = ([index + n * stride for n, index in enumerate(side)] for side in (of_x, of_y))
     sides = [side for side in (of_x, of_y) if side]
     usable = [_join(side) for side in sides if not _restarts(side)]
     if len(usable) < len(sides):
@@ -144,7 +142,7 @@ def _pandas_indexes(parts: Mapping[str, Part], notes: list[str]) -> dict[str, pd
 
 def _positions(indexes: list[pd.Index | None]) -> list[pd.Series]:
     """For each split, the index's level of times, or else its numbers. Empty if any split has neither."""
-    found = []
+    found: list[pd.Series] = []
     for index in indexes:
         levels = [] if index is None else [pd.Series(index.get_level_values(n)) for n in range(index.nlevels)]
         usable = [level for level in levels if holds_times(level)]

@@ -61,9 +61,11 @@ def _magic(path: Path) -> bytes:
 
 
 def _frame_source(frame: pd.DataFrame, name: str) -> Source:
+    def load(at: int) -> pd.Series:
+        return frame.iloc[:, at]
+
     columns = [
-        Column(str(title), partial(frame.iloc.__getitem__, (slice(None), position)), _is_saved_index(title))
-        for position, title in enumerate(frame.columns)
+        Column(str(title), partial(load, at), _is_saved_index(title)) for at, title in enumerate(frame)
     ]
     for level, title in enumerate(frame.index.names):
         values = frame.index.get_level_values(level)

@@ -5,7 +5,7 @@ from typing import Any
 from cvn_assets.data.fold import Fold, Trial
 from cvn_assets.errors import TrainingError
 from cvn_assets.forensics.probe import Probe, Sheet
-from cvn_assets.forensics.replay_changes import Change, other_changes, slower, without_class_weight
+from cvn_assets.forensics.replay_changes import Change, other_changes, plainest, slower, without_class_weight
 from cvn_assets.forensics.replay_fit import Replay, Setup, replay
 from cvn_assets.forensics.replay_signal import measure_signal
 from cvn_assets.forensics.theta_sweep import theta_sweep
@@ -41,7 +41,8 @@ LEAST_AUC_GAIN = 0.01
 SIGNAL_SIGMAS = 2.0
 HINT_SIGMAS = 1.3
 """Between the two, a signal is neither shown nor ruled out, so a harmful class weight is still named."""
-_HIGHER_IS_BETTER = ("auc", "average_precision", "map", "ndcg", "pre")
+_RANKING_METRICS = ("auc", "average_precision", "map", "ndcg", "pre")
+"""They ignore where the probabilities lie, so a class weight cannot turn them against the fit."""
 
 
 def explain_early_stop(fold: Fold, *, has_signal: bool) -> Sheet:
@@ -79,6 +80,7 @@ class _Inquiry:
         self.fold, self.trial, self.sheet = fold, trial, sheet
         self.setup = Setup.of(trial)
         self.base = self._replay("as captured", self.setup)
+        self.losses = [metric for metric in self.base.curves if not metric.startswith(_RANKING_METRICS)]
         self.opening = f"Training stops at round {trial.best_round or self.base.best_round}"
         if sheet.metrics["trials"] > 1 and _is_early(trial):
             share = "In {trials_stopped_early} of {trials} trials".format(**sheet.metrics)
@@ -93,50 +95,65 @@ class _Inquiry:
             self._find_cause(weight, has_signal)
         elif _is_early(self.trial):
             self._blame_unrecorded()
-        elif weight and self._cures(unweighted := self._replay(weight.name, weight.setup)):
+        elif weight and self.losses and self._cures(unweighted := self._replay(weight.name, weight.setup)):
             self._blame_weight(weight, unweighted)
 
     def _find_cause(self, weight: Change | None, has_signal: bool) -> None:
         unweighted = self._replay(weight.name, weight.setup) if weight else None
+        weight_harms = unweighted is not None and self._weight_harms(unweighted)
         changes = other_changes(self.fold, self.setup, list(self.base.curves))
         replays = [(change, self._replay(change.name, change.setup)) for change in changes]
-        cures = [(change, result) for change, result in replays if self._cures(result)]
         signal = None if has_signal else measure_signal(self.fold)
         sigmas = SIGNAL_SIGMAS if signal is None else signal.sigmas
+        if weight and unweighted and weight_harms and sigmas >= HINT_SIGMAS:
+            self._blame_weight(weight, unweighted)
+        elif sigmas >= SIGNAL_SIGMAS:
+            self._blame_first_cure(replays)
         if signal:
             self.sheet.metrics["signal_sigmas"] = sigmas
-        if weight and unweighted and sigmas >= HINT_SIGMAS and self._weight_harms(unweighted):
-            self._blame_weight(weight, unweighted)
-        elif cures and sigmas >= SIGNAL_SIGMAS:
-            change, cured = cures[0]
-            observed = f"{self.opening} because of {change.suspect}. {change.fix}: {self._outcome(cured)}."
-            self.sheet.warn(STOP_BY_SETUP, observed, hypotheses=change.hypotheses)
-        elif sigmas >= SIGNAL_SIGMAS:
-            self.sheet.warn(
-                STOP_WITHOUT_SIGNAL,
-                f"{self.opening} with val AUC {self.base.auc:.3f}, and no single change makes it both longer "
-                "and better: the first rounds take all the signal that carries over to val.",
-            )
         if signal and sigmas < SIGNAL_SIGMAS:
+            aside = " Drop the class weight too: with signal, it would still end training." * weight_harms
             self.sheet.warn(
                 STOP_WITHOUT_SIGNAL,
                 f"{self.opening}, and there is no signal to learn that can be told from chance. A small "
                 f"model with no early stopping reaches val AUC {signal.val_auc:.3f}; over val and the end of "
-                f"train it is {sigmas:+.1f} standard errors from chance (signal needs +{SIGNAL_SIGMAS:.0f}).",
+                f"train it is {sigmas:+.1f} standard errors from chance (signal needs +{SIGNAL_SIGMAS:.0f})."
+                f"{aside}",
             )
 
+    def _blame_first_cure(self, replays: list[tuple[Change, Replay]]) -> None:
+        if not any(self._cures(result) for _, result in replays):
+            plain = plainest(self.setup)
+            replays = [(plain, self._replay(plain.name, plain.setup))]
+        for change, result in replays:
+            if self._cures(result):
+                observed = (
+                    f"{self.opening} because of {change.suspect}. {change.fix}: {self._outcome(result)}."
+                )
+                self.sheet.warn(STOP_BY_SETUP, observed, hypotheses=change.hypotheses)
+                return
+        self.sheet.warn(
+            STOP_WITHOUT_SIGNAL,
+            f"{self.opening} with val AUC {self.base.auc:.3f}, and no change makes it both longer and "
+            "better: the first rounds take what little signal carries over to val.",
+        )
+
     def _blame_weight(self, weight: Change, unweighted: Replay) -> None:
-        fix, result = weight.fix, unweighted
+        advice = f"{weight.fix}: {self._outcome(unweighted)}."
         if unweighted.best_round <= EARLY:
             rate = slower(weight.setup)
             both = self._replay(f"{weight.name}, {rate.name}", rate.setup)
             if both.best_round > EARLY:
-                fix, result = f"{fix}, and l{rate.fix[1:]}", both
+                advice = f"{weight.fix}, and {rate.fix.lower()}: {self._outcome(both)}."
+            else:
+                advice = (
+                    f"{weight.fix}, and capture the training again: without it the best round is still "
+                    f"{unweighted.best_round}, so the signal is faint or a second setting is at fault."
+                )
         self.sheet.warn(
             STOP_BY_WEIGHT,
             f"{self.opening} because of {weight.suspect}: it moves the probabilities off the BUY rate, and "
-            f"the stopping metric ({' and '.join(self.base.curves)}) counts that as getting worse. "
-            f"{fix}: {self._outcome(result)}.",
+            f"the stopping metric ({' and '.join(self.losses)}) counts that as getting worse. {advice}",
         )
 
     def _blame_unrecorded(self) -> None:
@@ -161,11 +178,12 @@ class _Inquiry:
 
     def _weight_harms(self, unweighted: Replay) -> bool:
         """Under a weak signal both fits stop early, but only the weighted one's loss runs away."""
-        for metric, curve in self.base.curves.items():
+        for metric in self.losses:
+            curve = self.base.curves[metric]
             weighted, plain = list(zip(curve, unweighted.curves[metric], strict=False))[-1]
-            if not metric.startswith(_HIGHER_IS_BETTER) and weighted > 1.01 * max(plain, curve[0]):
+            if weighted > 1.01 * max(plain, curve[0]) or self._cures(unweighted):
                 return True
-        return self._cures(unweighted)
+        return False
 
     def _outcome(self, result: Replay) -> str:
         before, after = f"{self.base.auc:.3f}", f"{result.auc:.3f}"

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from cvn_assets.data.fold import Fold
+from cvn_assets.data.fold import Fold, Trial
 from cvn_assets.data.trial_params import tree_limit_names
-from cvn_assets.forensics.replay_fit import LOG_LOSS, METRIC_KEY, Setup
+from cvn_assets.forensics.replay_fit import BINARY, LOG_LOSS, METRIC_KEY, Setup
 
 _DEFAULT_RATE = {"lightgbm": 0.1, "xgboost": 0.3}
 _ENOUGH_PATIENCE = 30
@@ -45,6 +45,19 @@ def slower(setup: Setup) -> Change:
         _spell("learning_rate", rate),
         f"Lower learning_rate to {lower:.2g}",
         ("H1",),
+    )
+
+
+def plainest(setup: Setup) -> Change:
+    """Every change at once, for when two settings each stop the fit."""
+    library = setup.trial.library
+    params = {"objective": BINARY[library], "learning_rate": 0.05, "max_depth": 4}
+    return Change(
+        "plain settings",
+        Setup(Trial(library, params, setup.trial.rounds, _ENOUGH_PATIENCE), weighted=False),
+        "several settings together",
+        f"Start again from {', '.join(_spell(*each) for each in params.items())} and no weights",
+        ("H1", "H7"),
     )
 
 

@@ -18,7 +18,7 @@ MOST_ROUNDS = 200
 
 METRIC_KEY = {"lightgbm": "metric", "xgboost": "eval_metric"}
 LOG_LOSS = {"lightgbm": "binary_logloss", "xgboost": "logloss"}
-_BINARY = {"lightgbm": "binary", "xgboost": "binary:logistic"}
+BINARY = {"lightgbm": "binary", "xgboost": "binary:logistic"}
 _NO_METRIC = {"none", "null", "na", "custom"}
 
 Curves = dict[str, list[float]]
@@ -36,7 +36,7 @@ class Setup:
         params, metric_key = replayable_params(trial), METRIC_KEY[trial.library]
         two_outputs = str(params.get("objective")).startswith(("multi", "softmax"))
         if two_outputs or "a custom objective" in trial.unrecorded:
-            params["objective"] = _BINARY[trial.library]
+            params["objective"] = BINARY[trial.library]
         if two_outputs or str(params.get(metric_key, "")).strip("[']").lower() in _NO_METRIC:
             params[metric_key] = LOG_LOSS[trial.library]
         valid_sets = tuple(dict.fromkeys(name for name in trial.valid_sets if name != "other"))

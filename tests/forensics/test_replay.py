@@ -82,6 +82,8 @@ def test_without_signal_no_setting_is_blamed(explained, params):
         ({"eta": 1.5}, "learning_rate=1.5", "H1"),
         ({"min_split_gain": 500}, "min_gain_to_split=500", "H7"),
         ({"min_delta": 0.05}, "min_delta=0.05", "H1"),
+        ({"min_delta": 0.05, "min_split_gain": 500}, "several settings", "H7"),
+        ({"min_delta": 0.05, "scale_pos_weight": 4.71}, "a second setting", "H4"),
         ({"n_estimators": 1}, "allowed only 1", "H7"),
         ({"weight": np.random.default_rng(0).lognormal(0, 3, 4500)}, "the row weights", "H4"),
         ({"metric": "None", "feval": lambda *_: ("f1", 0.0, True)}, "a custom metric", "H6"),
