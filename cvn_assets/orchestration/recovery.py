@@ -3,9 +3,9 @@
 import dagster as dg
 
 from cvn_assets.events import log_event
-from cvn_assets.orchestration.workers import give_up_task
-from cvn_assets.storage.home import Home
+from cvn_assets.orchestration.workers import give_up_lost_tasks
 from cvn_assets.storage.leases import Lease, leases
+from cvn_assets.study.study import Study
 
 BATCH_TAG = "cvn/batch"
 """Marks the runs of one `cvn run`."""
@@ -27,21 +27,24 @@ def end_batch_runs(instance: dg.DagsterInstance) -> None:
             _end(instance, run)
 
 
-def end_lost_runs(instance: dg.DagsterInstance, home: Home) -> None:
+def end_lost_runs(instance: dg.DagsterInstance, study: Study) -> None:
+    on_workers = study.settings.execution.executor == "celery"
+    if on_workers:
+        give_up_lost_tasks(study.home)
+    patience = _QUEUE_PATIENCE_SECONDS if on_workers else _LOCAL_PATIENCE_SECONDS
     by_run: dict[str, list[Lease]] = {}
-    for lease in leases(home):
-        by_run.setdefault(lease.run_id, []).append(lease)
+    for lease in leases(study.home, "runs"):
+        by_run.setdefault(lease.work_id, []).append(lease)
     for run_id, taken in by_run.items():
         if any(lease.is_held for lease in taken):
             continue
         run = instance.get_run_by_id(run_id)
         if run and not run.is_finished:
-            patience = _QUEUE_PATIENCE_SECONDS if taken[0].task_id else _LOCAL_PATIENCE_SECONDS
-            broken = [lease for lease in taken if lease.is_broken]
-            if not broken and min(lease.idle_seconds for lease in taken) < patience:
+            if (
+                all(not lease.is_broken for lease in taken)
+                and min(lease.idle_seconds for lease in taken) < patience
+            ):
                 continue
-            for task_id in filter(None, (lease.task_id for lease in broken)):
-                give_up_task(task_id)
             _end(instance, run)
         for lease in taken:
             lease.path.unlink(missing_ok=True)

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import dagster as dg
 from pydantic import Field
 
-from cvn_assets.orchestration.workers import current_task_id
 from cvn_assets.storage.home import Home
 from cvn_assets.storage.leases import leased
 from cvn_assets.study.study import Study
@@ -26,7 +25,7 @@ class LimitOverrides(dg.ConfigurableResource):
 def study_resource(home: Home) -> dg.ResourceDefinition:
     @dg.resource(description="The study's settings, data and stored work.")
     def study(context: dg.InitResourceContext) -> Iterator[Study]:
-        with leased(home, context.run_id or "", current_task_id()):
+        with leased(home, "runs", context.run.run_id if context.run else ""):
             yield Study(home)
 
     return study

@@ -46,7 +46,7 @@ def run_study(study: Study, workers: int | None, progress: Progress) -> int:
                 return _Batch(study, instance).run(workers or cpu_count(), progress)
             finally:
                 end_batch_runs(instance)
-                end_lost_runs(instance, study.home)
+                end_lost_runs(instance, study)
     except DBAPIError as error:
         raise storage_error(error) from None
 
@@ -103,7 +103,7 @@ class _Batch:
                 log_event("cell_finished", crypto=cell.crypto, fold=cell.fold, left=len(waiting))
                 report_left(len(waiting))
             if self.on_workers:
-                end_lost_runs(self.instance, self.study.home)
+                end_lost_runs(self.instance, self.study)
         return computed
 
 

@@ -72,7 +72,7 @@ def build_sensors(home: Home, *, from_candles: bool) -> list[dg.SensorDefinition
         with between_batches(home) as is_free:
             if is_free:
                 end_batch_runs(context.instance)
-        end_lost_runs(context.instance, home)
+        end_lost_runs(context.instance, Study(home))
 
     return [data_files, refresh_report, alerts, lost_runs]
 

@@ -14,7 +14,7 @@ from cvn_assets.errors import InputError
 from cvn_assets.events import log_event
 from cvn_assets.orchestration.instance import open_instance
 from cvn_assets.orchestration.partitions import sync_partitions
-from cvn_assets.orchestration.workers import celery_app
+from cvn_assets.orchestration.workers import work
 from cvn_assets.storage.fingerprints import file_digest
 from cvn_assets.storage.home import Home
 from cvn_assets.study.study import Study
@@ -49,13 +49,9 @@ def serve_daemon(home: Home, workers: int | None) -> int:
 
 
 def serve_worker(home: Home, workers: int | None) -> int:
-    app = celery_app()
     open_instance(home).dispose()
     os.environ.update(_ONE_THREAD)
-    name = f"cvn-{os.getpid()}@%h"
-    app.worker_main(
-        ["worker", "--loglevel=WARNING", f"--hostname={name}", f"--concurrency={workers or cpu_count()}"]
-    )
+    work(home, workers or cpu_count())
     return 0
 
 

@@ -1,13 +1,15 @@
 """Running steps on Celery workers, through the Redis server that `CVN_BROKER_URL` names."""
 
 import os
-import sys
+from contextlib import ExitStack
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import dagster as dg
 
 from cvn_assets.errors import SettingsError, StorageError
+from cvn_assets.storage.home import Home
+from cvn_assets.storage.leases import leased, leases
 
 if TYPE_CHECKING:
     from celery import Celery
@@ -48,15 +50,26 @@ def require_workers() -> None:
         raise StorageError("no Celery worker answers; start one with `cvn serve worker`")
 
 
-def current_task_id() -> str:
-    """The id of the Celery task that this process is running, if it is a worker."""
-    task = sys.modules["celery"].current_task if "celery" in sys.modules else None
-    return task.request.id if task else ""
+def work(home: Home, processes: int) -> None:
+    """Take steps from the queue until stopped, each under a lease."""
+    app, running = celery_app(), ExitStack()
+    from celery.signals import task_postrun, task_prerun
+
+    task_prerun.connect(
+        lambda task_id, **_: running.enter_context(leased(home, "tasks", task_id)), weak=False
+    )
+    task_postrun.connect(lambda **_: running.close(), weak=False)
+    name = f"cvn-{os.getpid()}@%h"
+    app.worker_main(["worker", "--loglevel=WARNING", f"--hostname={name}", f"--concurrency={processes}"])
 
 
-def give_up_task(task_id: str) -> None:
+def give_up_lost_tasks(home: Home) -> None:
     """A run waits for each of its tasks, and nothing else tells it that one died with its worker."""
-    celery_app().backend.mark_as_failure(task_id, RuntimeError("the worker that ran this step was lost"))
+    for lease in leases(home, "tasks"):
+        if lease.is_broken:
+            celery_app().backend.mark_as_revoked(lease.work_id, "the worker that ran this step was lost")
+        if lease.is_broken or lease.path.suffix == ".freed":
+            lease.path.unlink(missing_ok=True)
 
 
 def _require_celery() -> None:

@@ -7,28 +7,35 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from cvn_assets.storage.home import Home
+
+Kind = Literal["runs", "tasks"]
+"""Dagster's runs, or Celery's tasks."""
 
 
 @dataclass(frozen=True)
 class Lease:
     path: Path
-    run_id: str
-    task_id: str
-    """The Celery task that took it, if any."""
     is_held: bool
-    is_broken: bool
-    """Its holder died with it."""
     idle_seconds: float
+
+    @property
+    def work_id(self) -> str:
+        return self.path.name.partition(".")[0]
+
+    @property
+    def is_broken(self) -> bool:
+        """Its holder died with it."""
+        return self.path.suffix == ".held" and not self.is_held
 
 
 @contextmanager
-def leased(home: Home, run_id: str, task_id: str = "") -> Iterator[None]:
-    """The file outlives the block, so that a run that never reports its end can still be found."""
-    folder = home.root / "leases"
-    folder.mkdir(exist_ok=True)
-    path = folder / f"{run_id}.{task_id}.{uuid.uuid4().hex}.new"
+def leased(home: Home, kind: Kind, work_id: str) -> Iterator[None]:
+    """The file outlives the block, so that work that never reports its end can still be found."""
+    path = home.root / "leases" / kind / f"{work_id}.{uuid.uuid4().hex}.new"
+    path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as stream:
         fcntl.flock(stream, fcntl.LOCK_EX)
         held = path.rename(path.with_suffix(".held"))
@@ -39,9 +46,9 @@ def leased(home: Home, run_id: str, task_id: str = "") -> Iterator[None]:
                 held.rename(path.with_suffix(".freed"))
 
 
-def leases(home: Home) -> list[Lease]:
+def leases(home: Home, kind: Kind) -> list[Lease]:
     found = []
-    for path in (home.root / "leases").glob("*"):
+    for path in (home.root / "leases" / kind).glob("*"):
         # A file that vanishes was just renamed by its living holder.
         with suppress(FileNotFoundError), path.open("r+b") as stream:
             try:
@@ -49,9 +56,5 @@ def leases(home: Home) -> list[Lease]:
                 is_held = False
             except BlockingIOError:
                 is_held = True
-            idle_seconds = time.time() - path.stat().st_ctime
-            run_id, task_id, *_ = path.name.split(".")
-            found.append(
-                Lease(path, run_id, task_id, is_held, path.suffix == ".held" and not is_held, idle_seconds)
-            )
+            found.append(Lease(path, is_held, time.time() - path.stat().st_ctime))
     return found

@@ -37,7 +37,8 @@ class Dagster:
 
 
 def made(result):
-    return [event.asset_key.to_user_string() for event in result.get_asset_materialization_events()]
+    events = result.get_asset_materialization_events()
+    return [event.asset_key.to_user_string() for event in events if event.partition]
 
 
 def test_the_graph(tmp_path):

@@ -1,0 +1,72 @@
+import os
+import signal
+
+import pandas as pd
+import pytest
+
+from tests.small_study import ROWS_PER_CELL, wait_for
+
+ROWS = "select count(*), count(distinct (crypto, fold, variant, calibration)) from finetune_results"
+
+
+def assert_whole(study, on_sqlite, postgres):
+    url = study.env["CVN_DATABASE_URL"]
+    pd.testing.assert_frame_equal(study.results(), on_sqlite.results(), check_exact=True)
+    assert postgres.query(url, ROWS) == [(4 * ROWS_PER_CELL,) * 2]
+    assert not postgres.query(url, "select run_id from runs where status not in ('SUCCESS', 'FAILURE')")
+    assert "s3cret" not in postgres.dump(url)
+    assert not [path for path in study.home.rglob("*") if path.is_file() and b"s3cret" in path.read_bytes()]
+
+
+def test_postgres_gives_the_same_results_even_after_losing_the_connection(fresh, finished_once, postgres):
+    fresh.env = {"CVN_DATABASE_URL": postgres.new_database()}
+    process = fresh.start("run")
+    wait_for(fresh.work)
+
+    postgres.stop()
+    try:
+        _, log = process.communicate(timeout=300)
+        refused = fresh.run(exits=1)["log"]
+    finally:
+        postgres.start()
+
+    assert process.returncode == 1
+    assert "Traceback" not in log, log
+    assert "error: the database failed" in log
+    assert "error: the database failed" in refused
+    assert "s3cret" not in log + refused
+    fits = fresh.work()
+    fresh.run()
+    assert fits.items() <= fresh.work().items()
+    assert_whole(fresh, finished_once, postgres)
+
+
+def test_two_celery_workers_give_the_same_results_even_after_being_killed(
+    fresh, finished_once, postgres, redis_url, serve
+):
+    fresh.env = {"CVN_DATABASE_URL": postgres.new_database(), "CVN_BROKER_URL": redis_url}
+    fresh.configure('execution.executor = "celery"')
+    assert "no Celery worker answers" in fresh.run(exits=1)["log"]
+    workers = [serve(fresh, "serve", "worker", "--workers", 1) for _ in range(2)]
+    wait_for(lambda: (fresh.folder / "servers.log").read_text().count("[queues]") == 2)
+    process = fresh.start("run", "--workers", 4)
+
+    wait_for(lambda: fresh.work("*/*/checks/*") and any(fresh.home.glob("leases/tasks/*.held")))
+    for worker in workers:
+        os.killpg(worker.pid, signal.SIGKILL)
+        serve(fresh, "serve", "worker", "--workers", 1)
+
+    _, log = process.communicate(timeout=400)
+    assert "Traceback" not in log, log
+    fresh.run("--workers", 4)
+    assert_whole(fresh, finished_once, postgres)
+
+
+@pytest.mark.parametrize("url", ["mysql://me:s3cret@127.0.0.1/study", "s3cret"])
+def test_a_mistyped_database_url_is_refused_without_showing_it(fresh, url):
+    fresh.env = {"CVN_DATABASE_URL": url}
+
+    log = fresh.run(exits=2)["log"]
+
+    assert "CVN_DATABASE_URL must look like" in log
+    assert "s3cret" not in log
