@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +26,7 @@ _PRICE_NAMES = {
     "close": "close closing closelast c schluss cloture cierre fechamento chiusura last price",
 }
 _VOLUME_NAMES = (r"vol(umen?)?|v", r"(?!.*(taker|buy|sell|volat|tick|ma$)).*vol.*", r"tickvol(ume)?")
+_LONGEST_NAME = 100
 _HEADER_ADVICE = "name the columns time, open, high, low, close and volume in the first row"
 
 
@@ -34,7 +36,7 @@ class NotCandlesError(InputError):
 
 def key_of(name: str) -> str:
     """`Open price`, `<OPEN>` and `1. open` are all `open`."""
-    key = re.sub(r"^\d+\. |[\W_]", "", fold_accents(name))
+    key = re.sub(r"^\d+\. |[\W_]", "", fold_accents(name[:_LONGEST_NAME]))
     return key.replace("price", "") or key
 
 
@@ -60,10 +62,10 @@ def unnamed_values(cells: Cells, first: int) -> Values:
     if width < len(COLUMNS):
         raise InputError(f"{cells.source} has no header and only {width} values a bar; {_HEADER_ADVICE}")
     values = dict(zip(COLUMNS, _numbers(cells, list(range(first, first + len(COLUMNS)))), strict=True))
-    # Kraken's API puts the average price before the volume.
+    # Kraken's API puts the average price before the volume, and Yahoo the adjusted close.
     fifth = values["volume"]
-    is_price = (values["low"] * 0.99 <= fifth) & (fifth <= values["high"] * 1.01)
-    if width > len(COLUMNS) and is_price.sum() > 0.9 * np.count_nonzero(fifth):
+    is_price = (values["low"] * 0.999 <= fifth) & (fifth <= values["high"] * 1.001)
+    if width - len(COLUMNS) in (1, 2) and is_price.sum() > 0.9 * np.count_nonzero(fifth):
         values["volume"] = _numbers(cells, [first + len(COLUMNS)])[0]
     return values
 
@@ -111,7 +113,11 @@ def _base_volume(cells: Cells, group: list[int], volumes: list[NDArray], close: 
 
 
 def _numbers(cells: Cells, positions: list[int]) -> list[NDArray[np.float64]]:
-    columns = read_numbers(cells, positions, required=True)
+    decoded = [
+        column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+        for column in cells.columns
+    ]
+    columns = read_numbers(replace(cells, columns=decoded), positions, required=True)
     for at, column in columns.items():
         if not any(
             test(column.type) for test in (pa.types.is_floating, pa.types.is_integer, pa.types.is_null)

@@ -1,4 +1,4 @@
-"""A folder's candle files, by crypto, for one timeframe. A broken one is kept, so that reading it says why."""
+"""A folder's candle files, by crypto, for one timeframe. Broken ones are kept: reading them says why."""
 
 import os
 import re
@@ -151,8 +151,8 @@ def _inspect(path: Path, version: tuple[int, ...]) -> _Content:
 
 
 def _is_lost(path: Path, usual_suffixes: set[str]) -> bool:
-    """Whether an empty or damaged file is of the same type as the folder's candles, and so probably one of them."""
-    return not usual_suffixes or path.suffix.lower() in usual_suffixes
+    """Whether an empty or damaged file has a type that candles have, in this folder or in general."""
+    return not usual_suffixes or path.suffix.lower() in {*usual_suffixes, ".csv", ".parquet", ".feather"}
 
 
 def _choose_step(folder: Path, timeframe: str | None, steps: set[pd.Timedelta]) -> pd.Timedelta | None:
@@ -160,8 +160,8 @@ def _choose_step(folder: Path, timeframe: str | None, steps: set[pd.Timedelta]) 
     if timeframe is None:
         if len(steps) > 1:
             raise InputError(
-                f"{folder} holds {' and '.join(held)} bars; choose one in the settings file, as in"
-                f' timeframe = "{held[0]}" under [data], or name a folder with one timeframe'
+                f"{folder} holds {' and '.join(held)} bars; choose one, as in"
+                f' timeframe = "{held[0]}" under [data] in the settings, or --timeframe for `cvn candles`'
             )
         return next(iter(steps), None)
     wanted = parse_timeframe(timeframe)

@@ -38,7 +38,7 @@ def bar_step(index: pd.DatetimeIndex) -> pd.Timedelta:
 def describe_candles(candles: pd.DataFrame) -> CandleSummary:
     times = pd.DatetimeIndex(candles.index)
     step = bar_step(times)
-    missing = np.rint((times[1:] - times[:-1]) / step).to_numpy(np.int64) - 1
+    missing = np.ceil(np.asarray((times[1:] - times[:-1]) / step)).astype(np.int64) - 1
     before = np.flatnonzero(missing > 0)
     gaps = tuple(map(Gap, times[before] + step, times[before + 1], missing[before].tolist()))
     opens, highs, lows = (candles[name].to_numpy() for name in ("open", "high", "low"))

@@ -82,7 +82,7 @@ def _may_hold_times(cells: Cells, at: int) -> bool:
 
 def _holds_clock(cells: Cells, at: int) -> bool:
     texts = _sample(cells, at)
-    is_compact = key_of(cells.names[at]) == "time" and all(re.fullmatch(r"\d{0,4}00|0", t) for t in texts)
+    is_compact = key_of(cells.names[at]) == "time" and all(re.fullmatch(r"\d{0,5}[05]", t) for t in texts)
     return bool(texts) and (is_compact or any(map(_CLOCK.fullmatch, texts)))
 
 
@@ -95,7 +95,8 @@ def _open_times(cells: Cells, at: int) -> pd.DatetimeIndex:
     clock = next((other for other in range(len(cells.names)) if _holds_clock(cells, other)), None)
     if clock is not None and (times == times.normalize()).all():
         text = cells.series(clock).astype("str")
-        text = text.mask(text.str.isdigit(), text.str.zfill(6))
+        if text.str.isdigit().all():
+            text = text.str.zfill(6) if text.str.len().max() > 4 else text.str.zfill(4) + "00"
         times = parse_times(column.astype("str").str.removesuffix(" 00:00:00") + " " + text, cells.source)
 
     # Exchanges stamp a bar's close with its last instant, such as 14:14:59.999.

@@ -16,6 +16,8 @@ from cvn_assets.errors import InputError
 
 _ROUNDING = 1e-9
 """Two values this close, relatively, are one number that two programs wrote."""
+_FEWEST_TO_JUDGE = 10
+"""So few bars, perhaps with gaps between them, show no pattern."""
 
 
 def read_candles(path: Path | str) -> pd.DataFrame:
@@ -38,7 +40,8 @@ def read_candle_files(paths: Sequence[Path]) -> pd.DataFrame:
     bars = _without_repeats(pd.concat(parts).sort_values("time", kind="stable"))
     if len(bars) < 2:
         raise InputError(f"{paths[0]} holds {'one bar' if len(bars) else 'no bars'}; export a longer period")
-    _refuse_overlapping_bars(bars)
+    _refuse_uneven_bars(bars)
+    _refuse_swapped_ends(bars)
     return bars.set_index("time").rename_axis("timestamp")[list(COLUMNS)]
 
 
@@ -73,8 +76,7 @@ def _refuse_different_steps(parts: dict[str, pd.DataFrame]) -> None:
     if len(parts) < 2:
         return
     times = {source: pd.DatetimeIndex(bars["time"]).unique().sort_values() for source, bars in parts.items()}
-    # A handful of bars with gaps between them does not show its step.
-    sources = {bar_step(index): source for source, index in times.items() if len(index) > 10}
+    sources = {bar_step(index): source for source, index in times.items() if len(index) > _FEWEST_TO_JUDGE}
     if len(sources) > 1:
         found = " but ".join(
             f"{source} holds {timeframe_name(step)} bars" for step, source in sources.items()
@@ -98,8 +100,8 @@ def _without_repeats(bars: pd.DataFrame) -> pd.DataFrame:
     return bars.iloc[np.delete(np.arange(len(bars)), repeats)] if len(repeats) else bars
 
 
-def _refuse_overlapping_bars(bars: pd.DataFrame) -> None:
-    """One short bar is how exchanges restart after an outage. Two within one step are other data."""
+def _refuse_uneven_bars(bars: pd.DataFrame) -> None:
+    """A short bar now and then is how exchanges restart after an outage. Two in one step are other data."""
     times = pd.DatetimeIndex(bars["time"])
     step = bar_step(times)
     crowded = np.flatnonzero(times[2:] - times[:-2] <= step) + 1
@@ -107,6 +109,23 @@ def _refuse_overlapping_bars(bars: pd.DataFrame) -> None:
         raise InputError(
             f"{_place(bars, crowded[0])}: the bar of {_time(bars, crowded[0])} lies between two"
             f" {timeframe_name(step)} bars; correct its time, or keep one timeframe per file"
+        )
+    uneven = np.flatnonzero((times[1:] - times[:-1]) % step != pd.Timedelta(0)) + 1
+    if len(uneven) > max(2, len(bars) / 10):
+        raise InputError(
+            f"{_place(bars, uneven[0])}: the bar of {_time(bars, uneven[0])} and {len(uneven) - 1:,} others"
+            " are unevenly spaced; export bars of one fixed length, with times that are not rounded"
+        )
+
+
+def _refuse_swapped_ends(bars: pd.DataFrame) -> None:
+    """Swapping open and close leaves every bar possible, and lets each feature see its bar's future."""
+    opens, closes = (bars[name].to_numpy()[:10_000] for name in ("open", "close"))
+    forwards, backwards = np.median(abs(opens[1:] - closes[:-1])), np.median(abs(closes[1:] - opens[:-1]))
+    if len(bars) > _FEWEST_TO_JUDGE and backwards < forwards / 10:
+        raise InputError(
+            f"{bars.index[0][0]}: each bar closes where the one before it opened, so open and close are"
+            " swapped; name each column rightly in the first row"
         )
 
 

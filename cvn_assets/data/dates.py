@@ -11,6 +11,7 @@ _LANGUAGES = "de fr es pt it nl pl cs sk hr sl ro hu tr sv da nb fi ru uk bg el 
 _FILLERS = {"st", "nd", "rd", "th", "er", "of", "at", "de", "um", "a", "as", "г", "r", *"年月日년월일"}
 _ORDERS = {"day/month/year": (2, 1, 0), "month/day/year": (2, 0, 1), "year/month/day": (0, 1, 2)}
 _WORD = re.compile(r"[^\W\d_]+")
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _ISO_ADVICE = "save dates as YYYY-MM-DD"
 FIRST_YEAR, LAST_YEAR = 1900, 2200
 
@@ -36,6 +37,7 @@ def parse_days(texts: Sequence[str]) -> list[date]:
     for position, reading in enumerate(readings):
         if not reading:
             raise DayError(position)
+    _refuse_half_converted(texts, readings)
     orders = {name: [each[name] for each in readings] for name in _ORDERS if all(name in r for r in readings)}
     if not orders:
         usual = max(_ORDERS, key=lambda name: sum(name in reading for reading in readings))
@@ -60,6 +62,18 @@ def parse_days(texts: Sequence[str]) -> list[date]:
                     f" {_ISO_ADVICE}",
                 )
     return days
+
+
+def _refuse_half_converted(texts: Sequence[str], readings: list[dict[str, date]]) -> None:
+    """A spreadsheet of another locale turns 01/04 into a date, the wrong one, and leaves 13/04 as text."""
+    iso = {at: readings[at]["year/month/day"] for at, text in enumerate(texts) if _ISO_DAY.match(text)}
+    swappable = [at for at, day in iso.items() if day.day != day.month]
+    if swappable and len(iso) < len(texts) and all(day.day <= 12 for day in iso.values()):
+        raise DayError(
+            swappable[0],
+            "is ambiguous: only days up to the 12th are spelled so, as when a spreadsheet has swapped their"
+            " day and month; use the original export",
+        )
 
 
 def _readings(text: str, month: int | None) -> dict[str, date]:

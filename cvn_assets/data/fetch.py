@@ -1,5 +1,6 @@
 """Download one market's finished bars through ccxt, into a file that a later download extends."""
 
+import json
 import time
 from collections.abc import Callable
 from difflib import get_close_matches
@@ -101,8 +102,13 @@ class Exchange:
         return self._client.feature_value(market, "fetchOHLCV", "limit") or _SAFE_PAGE_BARS
 
     def _page(self, market: str, since_ms: int, bars: int) -> list[list[Any]]:
-        page = self._ask(lambda: self._client.fetch_ohlcv(market, self.timeframe, since_ms, bars))
-        return [bar for bar in page if bar[0] >= since_ms]
+        def request() -> list[list[Any]]:
+            page = self._client.fetch_ohlcv(market, self.timeframe, since_ms, bars)
+            if not page:
+                json.loads(self._client.last_http_response)  # ccxt takes a web page for an empty list.
+            return [bar for bar in page if bar[0] >= since_ms]
+
+        return self._ask(request)
 
     def _ask(self, request: Callable[[], T]) -> T:
         waits = iter(_RETRY_WAITS_SECONDS)

@@ -40,7 +40,7 @@ class _RowError(Exception):
 def parse_times(values: pd.Series, source: str) -> pd.DatetimeIndex:
     """Read epoch numbers of any unit, spreadsheet serial numbers, text and datetimes.
 
-    Errors name the row by the index of `values` if that is called `row`, and otherwise count data rows from 1.
+    Errors name the row by the index of `values` if that is called `row`. Otherwise data rows count from 1.
     """
     try:
         nanoseconds = _nanoseconds(values)

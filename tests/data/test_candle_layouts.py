@@ -55,6 +55,7 @@ TEXT_LAYOUTS = {
         "<TICKER>,<DATE>,<TIME>,<OPEN>,<HIGH>,<LOW>,<CLOSE>,<VOL>",
         "BTC,{t:%Y%m%d,%H%M%S}," + OHLCV,
     ),
+    "hours and minutes as one number": ("date,time,open,high,low,close,vol", "{t:%F,%H%M}," + OHLCV),
     "clock before date": ("Time,Date,Open,High,Low,Close,Volume", "{t:%I:%M %p,%m/%d/%Y}," + OHLCV),
     "pandas index": (",timestamp,open,high,low,close,volume", "{n},{ms}," + OHLCV),
     "pandas without names": (",0,1,2,3,4,5", "{n},{ms}," + OHLCV),
@@ -165,7 +166,7 @@ def test_real_exports_of_the_same_bars_agree(real_data):
     ("pattern", "bars", "gaps"),
     [
         ("Coinbase_BTCUSD_1h.csv", 20_111, []),
-        ("Coinbase_BTCUSD_d.csv", 1_770, []),
+        ("Coinbase_BTCUSD_d.csv", 1_770, ["2019-03-20"]),
         ("btc_usdt_1h.csv", 585, []),
         ("BTCUSDT-1h-*", 672 + 743, ["2023-03-24"]),
     ],

@@ -1,6 +1,7 @@
 import csv
 import io
 from contextlib import suppress
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -55,6 +56,8 @@ FAULTS = [
     ("\n".join([*LINES, "2024-03-30 20:07:00,1,1,1,1,1"]), "row 62: .* lies between two 15m bars"),
     (csv_of(pd.concat([make_bars(9, start="2024-01-01"), make_bars(step="1h")])), "between two 1h bars"),
     (csv_of(BARS[["low", "high", "open", "close", "volume"]]).partition("\n")[2], "rightly named"),
+    (BARS[["close", "high", "low", "open", "volume"]].to_csv(header=False), "open and close are swapped"),
+    (BARS.set_axis(np.round(45381.5 + np.arange(60) / 96, 3)).to_csv(), "unevenly spaced"),
     (csv_of(BARS.drop(columns="volume")), "no volume column"),
     (csv_of(BARS.drop(columns="low")), "no low column"),
     (BARS.to_csv(index=False), "no column of dates"),
@@ -157,6 +160,16 @@ def test_a_resaved_file_gives_the_same_bars_or_is_called_ambiguous(
     except InputError as error:
         assert "is ambiguous" in str(error)
         assert spelling.startswith(("%d/", "%m/", "%d.", "%d-"))
+
+
+@pytest.mark.parametrize("header", [LINES[:1], []], ids=["header", "no header"])
+@pytest.mark.parametrize("junk", ["x", "", "# 1", "n/a", "1 2"])
+def test_a_spoilt_cell_is_never_skipped_as_a_title_or_footer(saved, header, junk):
+    for row, column in product((0, 1, 11), range(6)):
+        cells = [line.split(",") for line in LINES[1:13]]
+        cells[row][column] = junk
+        with pytest.raises(InputError, match=f"row {row + len(header) + 1}:"):
+            read_candles(saved("\n".join([*header, *map(",".join, cells), ""])))
 
 
 ORIGINALS = [

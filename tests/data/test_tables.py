@@ -86,6 +86,7 @@ def test_an_archive_of_several_tables_is_refused(tmp_path):
         ("MAX_COLUMNS", "1," * 100 + "1\n", "101 columns"),
         ("MAX_CELLS", "a,b\n" + "1,2\n" * 51, "102 cells"),
         ("MAX_FILE_BYTES", "a" * 101, "holds more than"),
+        ("MAX_JSON_BYTES", str([[1, 2]] * 20), "is JSON of more than"),
         ("MAX_UNPACKED_BYTES", gzip.compress(b"a" * 101), "unpacks to more than"),
     ],
     ids=lambda value: str(value)[:12],

@@ -47,6 +47,7 @@ def test_the_column_settles_what_one_cell_cannot(values, first):
         (["13/02/2024", "14/02/2024", "02/15/2024"], "row 3: .* is not day/month/year"),
         (["2024-01-01 10:00+02:00", "2024-01-01 11:00"], "row 2: .* names no time zone"),
         (["2024-01-01 10:00 EST"], "not an offset"),
+        (["31/03/2024", "2024-01-04", "2024-02-04"], "row 2: .* spreadsheet has swapped"),
         (["2024-01-01 25:00"], "impossible time of day"),
         ([1711808100, 7], "row 2: '7' is not a time"),
         (["2024-01-01", None], "row 2: the time is missing"),

@@ -159,6 +159,7 @@ def cells_from_grid(grid: Sequence[Sequence[Any]], source: str) -> Cells:
 def cells_from_columns(
     names: Sequence[str], columns: Sequence[Sequence[Any]], source: str, *, first_row: int = 1
 ) -> Cells:
+    "".join(names).encode()  # JSON can spell half a character, which is damage.
     rows = np.arange(len(columns[0]) if columns else 0) + first_row
     return tidy(Cells(source, [name.strip() for name in names], [_column(each) for each in columns], rows))
 

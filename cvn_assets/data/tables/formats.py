@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import json
 import re
 import zipfile
 import zlib
@@ -35,10 +36,10 @@ def read_cells(path: Path) -> Cells:
     except OSError as error:
         raise InputError(f"cannot read {path}: {str(error.strerror).lower()}; check the path") from None
     with stream:
-        check_bytes(path.stat().st_size, path, unpacked=False)
+        check_bytes(path.stat().st_size, path, "file")
         try:
             return _read(stream if stream.seekable() else io.BytesIO(stream.read()), str(path), nesting=0)
-        except (*_DAMAGE, UnicodeError) as error:
+        except (*_DAMAGE, UnicodeError, json.JSONDecodeError) as error:
             cause = str(error).strip().partition("\n")[0][:120]
             raise InputError(
                 f"{path} is damaged or cut off ({cause}); download or export it again"
@@ -60,7 +61,7 @@ def _read(stream: IO[bytes], source: str, nesting: int) -> Cells:
         return _read_workbook(stream, source)
     if magic.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         with zipfile.ZipFile(stream) as archive:
-            check_bytes(sum(member.file_size for member in archive.infolist()), source, unpacked=True)
+            check_bytes(sum(member.file_size for member in archive.infolist()), source, "unpacked")
             if _WORKBOOK_PARTS & set(archive.namelist()):
                 return _read_workbook(stream, source)
             return _read(io.BytesIO(archive.read(_only_table(archive, source))), source, nesting + 1)
@@ -88,7 +89,7 @@ def _gunzip(stream: IO[bytes], source: str) -> IO[bytes]:
     with gzip.open(stream) as unpacked:
         # gzip's own record of the size wraps at 4 GiB, so the size is counted, keeping nothing.
         while unpacked.read(2**22):
-            check_bytes(unpacked.tell(), source, unpacked=True)
+            check_bytes(unpacked.tell(), source, "unpacked")
         unpacked.seek(0)
         return io.BytesIO(unpacked.read())
 

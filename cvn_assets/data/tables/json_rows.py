@@ -1,12 +1,15 @@
 """Tables in JSON: rows as lists or records, JSON Lines, pandas' layouts and exchanges' wrapped replies."""
 
 import json
+import re
 from collections import Counter
 from typing import Any
 
 from cvn_assets.data.tables.cells import Cells, cells_from_columns, cells_from_grid
-from cvn_assets.data.tables.limits import check_size
+from cvn_assets.data.tables.limits import check_bytes, check_size
 from cvn_assets.errors import InputError
+
+_NOT_SPACE = re.compile(r"\S")
 
 
 def read_json(content: bytes, source: str) -> Cells:
@@ -17,12 +20,13 @@ def read_json(content: bytes, source: str) -> Cells:
             raise InputError(f"{source} has the key {key!r} twice in one object; keep one")
         return record
 
+    check_bytes(len(content), source, "json")
     text = content.decode("utf-8-sig")
     decoder = json.JSONDecoder(object_pairs_hook=unique)
     documents, position = [], 0
     try:
-        while (position := _skip_spaces(text, position)) < len(text):
-            document, position = decoder.raw_decode(text, position)
+        while start := _NOT_SPACE.search(text, position):
+            document, position = decoder.raw_decode(text, start.start())
             documents.append(document)
     except json.JSONDecodeError as error:
         raise InputError(
@@ -35,12 +39,6 @@ def read_json(content: bytes, source: str) -> Cells:
     if cells is None:
         raise InputError(f"{source} holds no table; expected a list of rows or of records")
     return cells
-
-
-def _skip_spaces(text: str, position: int) -> int:
-    while position < len(text) and text[position].isspace():
-        position += 1
-    return position
 
 
 def _table(document: Any, source: str) -> Cells | None:
@@ -63,7 +61,7 @@ def _table(document: Any, source: str) -> Cells | None:
     if len(inner) > 1:
         raise InputError(f"{source} holds several tables ({', '.join(map(repr, inner))}); save one per file")
     if inner:
-        return _table(*inner.values(), source)
+        return _table(next(iter(inner.values())), source)
     if len(lists) < 2:
         return None
     if len({len(values) for values in lists.values()}) > 1:
