@@ -61,6 +61,17 @@ def weight_column(weight: Any, rows: int) -> dict[str, pd.Series]:
     return {} if (values == 1).all() else {"weight": values}
 
 
+def train_hook(
+    watch: Watcher, describe: Callable[[dict[str, Any]], Fit], best_round: Callable[[Any], int | None]
+) -> Hook:
+    def on_train(train: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        return watch(
+            lambda: describe(named_arguments(train, args, kwargs)), lambda: train(*args, **kwargs), best_round
+        )
+
+    return on_train
+
+
 def note_cv_subset(subset: Any) -> Any:
     if (subsets := _cv_subsets.get()) is not None:
         subsets.append(subset)

@@ -18,6 +18,7 @@ from cvn_assets.data.capture_fit import (
     describe_fit,
     named_arguments,
     note_cv_subset,
+    train_hook,
     weight_column,
 )
 from cvn_assets.data.fold import Trial
@@ -42,13 +43,6 @@ def watching_lightgbm(watch: Watcher) -> Iterator[None]:
             inputs.setdefault(dataset, (dataset.data, dataset.label))
         return construct(dataset)
 
-    def on_train(train: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        return watch(
-            lambda: _describe(named_arguments(train, args, kwargs), inputs),
-            lambda: train(*args, **kwargs),
-            lambda booster: booster.best_iteration or None,
-        )
-
     def on_subset(subset: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return note_cv_subset(subset(*args, **kwargs))
 
@@ -61,7 +55,7 @@ def watching_lightgbm(watch: Watcher) -> Iterator[None]:
         hooked_function(lgb.cv, cv_hook(watch, describe_cv)),
         hooked_method(lgb.Dataset, "construct", on_construct),
         hooked_method(lgb.LGBMClassifier, "fit", _on_classifier_fit),
-        hooked_function(lgb.train, on_train),
+        hooked_function(lgb.train, train_hook(watch, lambda call: _describe(call, inputs), _best_round)),
     ):
         yield
 
@@ -77,6 +71,10 @@ def _on_classifier_fit(fit: Callable[..., Any], /, *args: Any, **kwargs: Any) ->
         return fit(*args, **kwargs)
     finally:
         _estimator_call.reset(token)
+
+
+def _best_round(booster: lgb.Booster) -> int | None:
+    return booster.best_iteration or None
 
 
 def _describe(call: dict[str, Any], inputs: Inputs) -> Fit:

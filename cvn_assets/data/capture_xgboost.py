@@ -15,8 +15,8 @@ from cvn_assets.data.capture_fit import (
     Watcher,
     cv_hook,
     describe_fit,
-    named_arguments,
     note_cv_subset,
+    train_hook,
     weight_column,
 )
 from cvn_assets.data.fold import Trial
@@ -46,13 +46,6 @@ def watching_xgboost(watch: Watcher) -> Iterator[None]:
         X = given["data"].copy(deep=False) if isinstance(given["data"], pd.DataFrame) else given["data"]
         inputs[matrix] = (X, given.get("label"))
 
-    def on_train(train: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        return watch(
-            lambda: _describe(named_arguments(train, args, kwargs), inputs),
-            lambda: train(*args, **kwargs),
-            lambda booster: None if (best := booster.attr("best_iteration")) is None else int(best) + 1,
-        )
-
     def on_slice(
         cut: Callable[..., Any], whole: xgb.DMatrix, /, rindex: Any, *args: Any, **kwargs: Any
     ) -> Any:
@@ -70,9 +63,13 @@ def watching_xgboost(watch: Watcher) -> Iterator[None]:
         hooked_function(xgb.cv, cv_hook(watch, describe_cv)),
         hooked_method(xgb.DMatrix, "__init__", on_create),
         hooked_method(xgb.QuantileDMatrix, "__init__", on_create),
-        hooked_function(xgb.train, on_train),
+        hooked_function(xgb.train, train_hook(watch, lambda call: _describe(call, inputs), _best_round)),
     ):
         yield
+
+
+def _best_round(booster: xgb.Booster) -> int | None:
+    return None if (best := booster.attr("best_iteration")) is None else int(best) + 1
 
 
 def _describe(call: dict[str, Any], inputs: Inputs) -> Fit:

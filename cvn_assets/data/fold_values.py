@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cvn_assets.data.tables.cells import MISSING
+from cvn_assets.data.times import parse_times
 from cvn_assets.errors import InputError
 
 _BUY_WORDS = {"buy", "yes", "y", "true", "t", "long", "up", "positive", "wahr", "vrai", "verdadero"}
@@ -13,7 +15,6 @@ _NOT_BUY_WORDS = {
     *("not_buy", "notbuy", "no_buy", "nobuy", "hold", "no", "n", "false", "f", "down", "negative"),
     *("falsch", "faux", "falso"),
 }
-_MISSING_WORDS = {"", "nan", "na", "n/a", "<na>", "null", "none", "-", "?", "#n/a", "#div/0!", "#num!"}
 _TRUTH_VALUES = {"true": "1", "false": "0"}
 _DRESSED_NUMBER = r"[-+−(]?[$€£]?\s?\d[\d\s.,']*(e[-+]?\d+)?\s?[%$€£)]?"
 _WRITTEN_DATE = r"\d{1,4}[-/. ]\w{1,9}[-/. ]+\d{2,4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4}|\d{8}T\d"
@@ -136,8 +137,6 @@ def read_times(column: pd.Series, where: str) -> NDArray[np.datetime64]:
         column = column.dt.to_timestamp()
     if column.dtype.kind == "M":
         return column.to_numpy("datetime64[ns]")
-    from cvn_assets.data.times import parse_times
-
     times = np.full(len(column), "NaT", "datetime64[ns]")
     present = column.notna().to_numpy()
     times[present] = parse_times(column.reset_index(drop=True)[present], where).to_numpy("datetime64[ns]")
@@ -180,7 +179,7 @@ def _numbers_in(texts: pd.Index) -> tuple[NDArray[np.float64], NDArray[np.bool_]
     """The number that each text spells, and which texts are neither a number nor a mark for missing."""
     lowered = pd.Series(texts.str.lower())
     values = np.array(pd.to_numeric(lowered.replace(_TRUTH_VALUES), errors="coerce"), np.float64)
-    return values, np.isnan(values) & ~lowered.isin(_MISSING_WORDS).to_numpy()
+    return values, np.isnan(values) & ~lowered.isin(MISSING).to_numpy()
 
 
 def _meant_as_numbers(codes: NDArray, texts: pd.Index, is_number: NDArray, is_text: NDArray) -> bool:

@@ -45,7 +45,12 @@ class Diagnosis:
             return f"{self.verdict.first_divergence} points to {causes}"
         if self.verdict.status == "INCONCLUSIVE":
             return "the checks cannot decide"
-        return "no fault in the data, but training stops early" if self._early_stop else "no fault found"
+        if self._early_stop:
+            return "no fault in the data, but training stops early"
+        count = len(self.verdict.findings)
+        return (
+            f"nothing blocks training, but read the warning{'s' * (count > 1)}" if count else "no fault found"
+        )
 
     @property
     def answer(self) -> list[str]:
