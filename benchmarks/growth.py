@@ -1,0 +1,67 @@
+"""Each remaining feature at its usual size and at ten times that, in CPU time."""
+
+import time
+from pathlib import Path
+
+import lightgbm
+import pandas as pd
+
+from cvn_assets import FocalClassifier, capture, compare, read_candles
+from cvn_assets.data.features import build_features
+from cvn_assets.data.labels import triple_barrier
+from cvn_assets.report.study import CellStatus, Provenance, render_report
+from cvn_assets.settings.market import Label
+from tests.gate.studies import Market
+from tests.market import made_up_candles
+
+
+def _calls(scratch: Path, scale: int):
+    candles = made_up_candles(bars=24_000 * scale)
+    candles.to_csv(scratch / "BTC.csv")
+    labels = triple_barrier(candles, Label())["label"].iloc[100:]
+    features = build_features(candles).loc[labels.index]
+    cut, model = len(labels) * 4 // 5, FocalClassifier(n_estimators=50, early_stopping_rounds=50)
+    predictions = Market(cryptos=5 * scale).predictions(0, a=0.15, b=0.15, c=0.15, d=0.15)
+    outcome, row = compare(predictions), features.iloc[:1]
+    cells = [CellStatus(cell.crypto, cell.fold, None, None, ()) for cell in outcome.cells]
+
+    def train_and_capture():
+        train, val = (
+            lightgbm.Dataset(features[rows], labels[rows]) for rows in (slice(cut), slice(cut, None))
+        )
+        with capture(scratch / "captured.parquet"):
+            lightgbm.train({"objective": "binary", "verbose": -1, "num_threads": 1}, train, 1, [val])
+
+    return {
+        "`read_candles`, a CSV of 24,000 bars": lambda: read_candles(scratch / "BTC.csv"),
+        "Features of 24,000 bars": lambda: build_features(candles),
+        "`capture` around one round on those rows": train_and_capture,
+        "`FocalClassifier.fit`, 50 rounds": lambda: model.fit(features, labels),
+        "`predict_proba`, one row": lambda: model.predict_proba(row),
+        "`compare`, 25 cells × 5 variants": lambda: compare(predictions),
+        "The report of 25 cells": lambda: render_report(
+            outcome, cells, Provenance("", True, "", "", "", {}, ())
+        ),
+    }
+
+
+def _milliseconds(call) -> float:
+    """The faster of two calls, as the first pays for imports."""
+    times = []
+    for _ in range(2):
+        start = time.process_time()
+        call()
+        times.append(time.process_time() - start)
+    return 1000 * min(times)
+
+
+def growth(scratch: Path):
+    usual, large = (pd.Series(_calls(scratch, scale)).map(_milliseconds) for scale in (1, 10))
+    for work in usual.index:
+        ratio = large[work] / usual[work]
+        yield (
+            work,
+            f"{usual[work]:,.1f} ms",
+            f"ten times the input: {large[work]:,.1f} ms",
+            f"{ratio:.1f}× the time",
+        )

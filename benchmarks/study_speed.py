@@ -1,0 +1,111 @@
+"""The whole study: beside a plain script, run again, from the UI, and at ten times the cryptos."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import requests
+
+from benchmarks.sample_folds import real_candles
+from benchmarks.timing import CVN, measure
+from cvn_assets.data.fold_file import write_fold
+from cvn_assets.orchestration.instance import open_instance
+from cvn_assets.orchestration.partitions import partition_key, sync_partitions
+from cvn_assets.storage.home import Home
+from cvn_assets.study.study import Study
+from tests.market import folds_of
+from tests.small_study import free_port, wait_for
+
+_LAUNCH = """mutation($backfill: LaunchBackfillParams!) {
+  launchPartitionBackfill(backfillParams: $backfill) { ... on LaunchBackfillSuccess { backfillId } } }"""
+
+
+def real_folds(scratch: Path) -> Path:
+    folder = scratch / "folds"
+    for crypto, candles in () if folder.exists() else real_candles("5m").items():
+        for number, fold in enumerate(folds_of(candles), 1):
+            write_fold(fold, folder / f"captured-fold-{crypto}-{number}.parquet")
+    return folder
+
+
+def cold_and_again(scratch: Path):
+    folds = real_folds(scratch)
+    plain = measure(sys.executable, "-m", "benchmarks.plain_script", folds)
+    cold, again = (measure(CVN, "run", "--folds", folds, "--json", cwd=scratch) for _ in range(2))
+    auc = pd.read_parquet(json.loads(cold.output)["results"])["auc"].mean()
+    yield (
+        "`cvn run --folds`, 25 real 5m folds, cold",
+        f"{cold.seconds:.1f} s, AUC {auc:.4f}",
+        f"plain script {plain.seconds:.1f} s, AUC {json.loads(plain.output)['mean_test_auc']:.4f}",
+        f"{plain.seconds / cold.seconds:.2f}× faster",
+    )
+    share = again.seconds / cold.seconds
+    yield "The same again", f"{again.seconds:.1f} s", "the cold run", f"{share:.0%} of its time"
+
+
+def backfill(scratch: Path):
+    ours = _backfill_seconds(scratch, "cvn_assets.definitions", [CVN, "ui"])
+    peer_module = "benchmarks.default_executor"
+    peer = _backfill_seconds(scratch, peer_module, [CVN.with_name("dagster"), "dev", "-m", peer_module])
+    yield (
+        "A UI backfill of those cells",
+        f"{ours:.0f} s",
+        f"default executor {peer:.0f} s",
+        f"{peer / ours:.1f}× faster",
+    )
+
+
+def _backfill_seconds(scratch: Path, location: str, server: list) -> float:
+    """From the request that the UI's button sends to the end of the last run."""
+    study, port = Study.adopt(Home.open(scratch / location), None, None, real_folds(scratch)), free_port()
+    instance, cells = open_instance(study.home), study.source.cells
+    sync_partitions(instance, cells)
+    repository = {"repositoryName": "__repository__", "repositoryLocationName": location}
+    request = {
+        "selector": {"partitionSetName": "full_cell_partition_set", "repositorySelector": repository},
+        "partitionNames": [partition_key(cell) for cell in cells],
+    }
+
+    def launch():
+        with suppress(requests.ConnectionError):
+            query = {"query": _LAUNCH, "variables": {"backfill": request}}
+            reply = requests.post(f"http://127.0.0.1:{port}/graphql", json=query, timeout=60).json()
+            return reply["data"]["launchPartitionBackfill"].get("backfillId")
+
+    def ended():
+        time.sleep(1)
+        records = [
+            record for record in instance.get_run_records() if record.dagster_run.job_name == "full_cell"
+        ]
+        return sum(record.dagster_run.is_finished for record in records) == len(cells) and records
+
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    with subprocess.Popen([*server, "--port", str(port)], env=environment, **quiet) as process:
+        try:
+            wait_for(launch)
+            start, records = time.time(), wait_for(ended, seconds=3600)
+        finally:
+            process.send_signal(signal.SIGINT)
+    assert all(record.dagster_run.is_success for record in records)
+    return max(record.end_time for record in records) - start
+
+
+def many_cryptos(scratch: Path):
+    costs = {}
+    for cryptos in (5, 50):
+        config = scratch / f"{cryptos}.toml"
+        config.write_text(f"synthetic.cryptos = {cryptos}")
+        costs[cryptos] = measure(CVN, "run", "--config", config, "--home", config.with_suffix(""))
+    few, many = (
+        f"{cost.seconds / cryptos / 5:.2f} s a cell, {cost.megabytes:.0f} MB"
+        for cryptos, cost in costs.items()
+    )
+    ratio = costs[50].seconds / costs[5].seconds / 10
+    yield "50 synthetic cryptos × 5 folds", many, f"5 × 5: {few}", f"{ratio:.2f}× the time a cell"
