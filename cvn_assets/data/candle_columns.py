@@ -42,6 +42,8 @@ def key_of(name: str) -> str:
 
 def named_values(cells: Cells) -> Values:
     keys = [key_of(name) for name in cells.names]
+    if "<OPEN>" in cells.names:
+        cells = replace(cells, separator=None)  # MetaTrader's tabs cast no doubt on its decimal points.
     prices = _price_columns(cells, keys)
     volumes = [[at for at, key in enumerate(keys) if re.fullmatch(name, key)] for name in _VOLUME_NAMES]
     volumes = [group for group in volumes if group]

@@ -21,13 +21,13 @@ _SOURCE = re.compile(
     re.I,
 )
 _FILLER = re.compile(
-    r"candles?|klines?|ohlcv?|bars|prices?|data|historical|history|export|spot|futures|copy|part\d*|q[1-4]"
+    r"candles?|klines?|ohlcv?|bars|prices?|data|historical|history|export|spot|futures|copy|of|part\d*|q[1-4]"
     r"|jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(tember)?|oct(ober)?"
     r"|(nov|dec)(ember)?|\(\d+\)",
     re.I,
 )
 _OTHER_DATA = re.compile(r"(agg)?trades|funding(rate)?|mark|(premium)?index|book(ticker|depth)|metrics", re.I)
-_SUFFIXES = re.compile(r"(\.(?!P\b)[A-Za-z7][A-Za-z\d]*)+$")
+_SUFFIXES = re.compile(r"(\.(csv|tsv|txt|jsonl?|tar|zip|part\d*))*\.[^.]+$", re.I)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def read_name(path: Path, folder: Path) -> CandleName:
 
 
 def _read(text: str) -> CandleName:
-    words = re.findall(r"[^-_,\s]+", unicodedata.normalize("NFC", text))
+    words = list(filter(None, re.split(r"[-_,\s]|\.(?=\d{4})", unicodedata.normalize("NFC", text))))
     is_dated = any(re.fullmatch(r"[\d.]{4,}", word) for word in words)
     kept, steps, other_data = [], [], None
     for word, following in pairwise([*words, ""]):

@@ -18,6 +18,7 @@ _CLOSE_TIME = rf".*((close|closing|end).*{_TIME}|{_TIME}.*(close|end)).*"
 _TIME_NAMES = (
     rf"(?!{_CLOSE_TIME}).*((open|opening|start|begin){_TIME}|{_TIME}(period)?(open|start)).*",
     r"(unix|epoch).*|timestamp|ts|mts|t",
+    rf"(?!{_CLOSE_TIME})(.*{_TIME}(utc|gmt)|(utc|gmt){_TIME}.*)",
     r"datetime|time",
     r"date|datum|fecha|data|day|zeit",
     rf"(?!{_CLOSE_TIME}|.*update).*(time|date|datum|zeit|fecha).*",
@@ -34,6 +35,8 @@ def bars_of(cells: Cells) -> pd.DataFrame:
     if not len(cells.rows):
         kind = InputError if {"open", "close"} <= set(map(key_of, cells.names)) else NotCandlesError
         raise kind(f"{cells.source} holds no bars; export a longer period")
+    if len(cells.names) == 1 and {"open", "close"} <= set(map(key_of, re.split("[,;]", cells.names[0]))):
+        raise InputError(f"{cells.source} has each whole row in one quoted cell; split it into columns")
     if any(key_of(name).strip("0123456789") for name in cells.names):
         values = named_values(cells)
         at = _named_time(cells)

@@ -43,6 +43,7 @@ def counts(found):
         ("WBTC_ETH-1m.csv", "WBTC_ETH"),
         ("ETHFI_USDT-1m.csv", "ETHFI_USDT"),
         ("COIN_2-15m.csv", "COIN_2"),
+        ("Copy of BTCUSDT.2024.csv", "BTCUSDT"),
         ("sol.csv", "sol"),
         ("SOLUSDT/15m/2024-01.csv", "SOLUSDT"),
         ("SOL/2024/january.csv", "SOL"),

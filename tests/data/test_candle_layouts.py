@@ -67,6 +67,7 @@ TEXT_LAYOUTS = {
     "german": ("Datum,Uhrzeit,Eröffnung,Hoch,Tief,Schluss,Volumen", "{t:%d.%m.%Y,%H:%M}," + OHLCV),
     "close times": ("close_time,open,high,low,close,volume", "{end_ms}," + OHLCV),
     "close times by another name": ("time,open,high,low,close,volume", "{end}," + OHLCV),
+    "local time beside utc": ("date,time_utc,open,high,low,close,volume", "{east:%F %T},{t:%F %T}," + OHLCV),
     "zone in the header": ("Date (UTC+8),Open,High,Low,Close,Volume", "{east:%F %T}," + OHLCV),
     "excel's separator line": ("sep=,\ntime,open,high,low,close,volume", "{t}," + OHLCV),
     "spaces": ("time open high low close volume", "{ms} {o} {h} {l} {c} {v}"),
@@ -150,6 +151,14 @@ def test_months_joined_by_cat_may_change_unit_and_repeat_the_header(tmp_path):
     lines = [",".join(map(str, row)) for row in rows]
     (path := tmp_path / "bars.csv").write_text("\n".join([header, *lines[:30], header, *lines[30:]]))
     assert_same(read_candles(path), BARS)
+
+
+def test_metatraders_three_decimals_are_not_thousands(tmp_path):
+    bars = (BARS / 10).round(3).assign(volume=7)
+    bars.rename(columns=lambda name: f"<{name.upper()}>").to_csv(
+        tmp_path / "a", sep="\t", float_format="%.3f"
+    )
+    assert_same(read_candles(tmp_path / "a"), bars.astype(float))
 
 
 def test_real_exports_of_the_same_bars_agree(real_data):

@@ -67,6 +67,7 @@ FAULTS = [
     (csv_of(BARS.assign(symbol=["BTC"] * 30 + ["ETH"] * 30)), "row 32: 'ETH' follows 'BTC'"),
     (make_bars(start="2024-02-01").to_csv(date_format="%d/%m/%Y %H:%M"), "row 2: .* is ambiguous"),
     (BARS.set_axis([f"{t.timestamp() * 1000:.5E}" for t in BARS.index]).to_csv(), "lost its last digits"),
+    ("\n".join(f'"{line}"' for line in LINES), "whole row in one quoted cell"),
     (LINES[0], "no bars"),
     ("\n".join(LINES[:2]), "one bar"),
     ("", "is empty"),

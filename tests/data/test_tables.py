@@ -46,6 +46,7 @@ def test_accents_compare_equal_however_they_are_composed(read):
     ("text", "message"),
     [
         ("a;b\n1.234;1\n2.345;2\n", "row 2: '1.234' in column 'a' is ambiguous"),
+        ("a\tb\n1.234\t1\n950\t2\n", "row 2: '1.234' in column 'a' is ambiguous"),
         ("a;b\n1,5;1\n2,5;1\n2.5;2\n", "row 4: .* another decimal mark"),
         ("a,b\n1,2\n3,4\n5,6,7\n", "row 4: 3 values where other rows have 2"),
         ("a,a\n1,2\n", "2 columns named 'a'"),

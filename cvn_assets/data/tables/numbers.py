@@ -123,8 +123,8 @@ def _is_text_column(text: pa.ChunkedArray, is_number: pa.ChunkedArray) -> bool:
 def _settle_mark(cells: Cells, at: int, column: _Spelled, marks: set[str]) -> str:
     if len(marks) == 1:
         return next(iter(marks))
-    # Semicolons are what locales with a decimal comma write, so a point among them is in doubt too.
-    if not marks and column.plain is not None and cells.separator != ";":
+    # Locales with a decimal comma write semicolons or tabs, so a point among them is in doubt too.
+    if not marks and column.plain is not None and cells.separator not in (";", "\t"):
         return "."
     raise InputError(
         f"{cells.source}, row {cells.rows[column.unsure]}: {column.text[column.unsure].as_py()!r} in"
