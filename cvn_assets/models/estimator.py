@@ -148,7 +148,7 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
                 f"Only binary classification is supported; y has {count} class{'es' * (count != 1)}"
             )
         self.buy_class_ = _buy_class(self.classes_)
-        return self._rows(X, labels, sample_weight)
+        return self._rows(X, y, sample_weight)
 
     def _val_rows(self, eval_set: Any) -> Split:
         match eval_set:

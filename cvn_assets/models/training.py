@@ -19,6 +19,9 @@ from cvn_assets.settings.training import Loss, Trees
 if TYPE_CHECKING:
     import xgboost
 
+# Threads meet dozens of times a round. On a busy machine that made fits of a usual size 20 times slower.
+_CELLS_PER_THREAD = 5_000_000
+
 
 class TrainingData:
     """A fold, with the preparation that all its variants share. Each part is made on first use."""
@@ -54,6 +57,7 @@ def train_variant(data: TrainingData, loss: Loss, trees: Trees, *, trials: int =
         raise InputError("the fold has no feature columns")
     _check_split("train", fold.train)
     _check_split("val", fold.val)
+    threads = max(1, min(threads, fold.train.features.size // _CELLS_PER_THREAD))
     objective = Objective(fold.train, fold.val, loss)
 
     def fit(settings: Trees, watch: Watch | None = None) -> Boosted:

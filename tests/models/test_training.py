@@ -96,14 +96,15 @@ def test_class_weights_neither_stop_the_fit_nor_inflate_its_probabilities():
     assert probability.mean() == pytest.approx(FOLD.test.label.mean(), abs=0.02)
 
 
-def test_results_depend_on_the_seed_but_not_on_threads_or_earlier_fits():
+def test_results_depend_on_the_seed_but_not_on_threads_or_earlier_fits(monkeypatch):
+    monkeypatch.setattr("cvn_assets.models.training._CELLS_PER_THREAD", 1)
     fold = made_up_fold(rows=12_000)
     shared = TrainingData(fold)
     train_variant(shared, LOG_LOSS, QUICK.changed(seed=5))
-    alone = fit_on(fold).to_bytes()
-    assert train_variant(shared, VARIANTS["standard"], QUICK).to_bytes() == alone
-    assert fit_on(fold, threads=3).to_bytes() == alone
-    assert fit_on(fold, seed=1).forest != Fit.from_bytes(alone).forest
+    alone = fit_on(fold, n_estimators=8).to_bytes()
+    assert train_variant(shared, VARIANTS["standard"], QUICK.changed(n_estimators=8)).to_bytes() == alone
+    assert fit_on(fold, n_estimators=8, threads=3).to_bytes() == alone
+    assert fit_on(fold, n_estimators=8, seed=1).forest != Fit.from_bytes(alone).forest
 
 
 def test_test_rows_change_no_model_calibrator_or_theta():
