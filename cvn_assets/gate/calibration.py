@@ -87,7 +87,8 @@ def _compare_for(
     for method in errors.methods:
         key = (variant, method)
         totals = np.sum([cell.bin_totals[cell.positions[key]] for cell in cells], axis=0)
-        predicted, observed = reliability_curve(totals)
+        # Ties fill different bins in each cell, so pooled bins need not be in order.
+        predicted, observed = zip(*sorted(zip(*reliability_curve(totals), strict=True)), strict=True)
         methods.append(
             MethodScores(
                 method=method,
@@ -98,8 +99,8 @@ def _compare_for(
                 log_loss_vs_configured=difference(
                     errors.log_loss[key] - errors.log_loss[configured], timeline
                 ),
-                predicted=predicted,
-                observed=observed,
+                predicted=list(predicted),
+                observed=list(observed),
             )
         )
     gap = None

@@ -17,6 +17,7 @@ REQUIRED_COLUMNS = ("crypto", "fold", "variant", "label", "probability", "signal
 EXIT_COLUMNS = ("timestamp", "label_end", "trade_return")
 MAX_CELLS = 10_000
 SOURCE = "predictions"
+_OWN_RETURNS = "The variants differ in trade_return on the same rows, so each is traded at its own returns."
 
 CellKey = tuple[str, int | str]
 Columns = dict[str, NDArray]
@@ -63,6 +64,8 @@ class Predictions:
                 for variant, rows in rows_of.items()
             }
             _check_paired(cell, f"{crypto} fold {fold}")
+            if _OWN_RETURNS not in self.notes and _returns_differ(cell):
+                self.notes.append(_OWN_RETURNS)
             yield (crypto, fold), cell
 
 
@@ -126,6 +129,11 @@ def _read_names(column: pd.Series, name: str) -> tuple[NDArray, list[Any]]:
 
 def _where(column: str) -> str:
     return f"{SOURCE}, column {column!r}"
+
+
+def _returns_differ(cell: dict[str, Columns]) -> bool:
+    returns = np.array([own["trade_return"] for own in cell.values() if "trade_return" in own])
+    return bool(len(returns) and (np.fmax.reduce(returns) > np.fmin.reduce(returns) + 1e-6).any())
 
 
 def _check_paired(cell: dict[str, Columns], where: str) -> None:

@@ -34,8 +34,10 @@ class Criterion(_Frozen):
         """The value to four decimals, or to more where those would make it look equal to its limit."""
         if self.value is None:
             return ""
+        if self.value.is_integer():
+            return f"{self.value:z.0f}"
         places = next((n for n in range(4, 9) if round(self.value, n) != round(self.limit, n)), 4)
-        return f"{self.value:z.{places}f}".removesuffix(".0000")
+        return f"{self.value:z.{places}f}"
 
 
 class ModelScores(_Frozen):

@@ -15,12 +15,6 @@ WON, LOST = (
 )
 
 
-@pytest.fixture(autouse=True)
-def no_loss_variables(monkeypatch):
-    for name in ("CVN_LOSS_FUNCTION", "CVN_FOCAL_GAMMA", "CVN_FOCAL_ALPHA"):
-        monkeypatch.delenv(name, raising=False)
-
-
 def lock(home, outcome=WON, settings=ONE_VARIANT, fingerprint="abc", **options):
     return lock_baseline(
         home, outcome, settings, fingerprint=fingerprint, source="x", synthetic=False, **options

@@ -118,6 +118,13 @@ def test_a_period_that_several_folds_repeat_counts_once():
     assert np.ptp(repeated.best.ci95) > 0.8 * np.ptp(compare(once).best.ci95)
 
 
+def test_a_variant_with_worse_returns_of_its_own_is_abandoned_whatever_its_lift():
+    outcome = compare(TABLE.assign(trade_return=TABLE["trade_return"] - 0.01 * IS_BETTER))
+    assert outcome.variant("better").verdict == "ABANDON"
+    assert "each is traded at its own returns" in outcome.notes[0]
+    assert EXPECTED.notes == []
+
+
 def test_costs_and_limits_can_be_changed():
     free = compare(TABLE, cost_bps=0, limits={"min_delta_f1": 0.5})
     assert free.decision == "ABANDON"
