@@ -1,7 +1,7 @@
 """Whether the labels mean the same in train and in val, going by what they are correlated with."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -27,6 +27,9 @@ class Agreement:
     """Correlations with the label, signed so that `in_reference` is positive."""
     noise_in_other: float
     noise_of_gap: float
+    cleared: bool = False
+    columns: tuple[int, ...] = ()
+    """The features that bore witness, where it was they."""
 
     @property
     def inverted(self) -> bool:
@@ -35,7 +38,8 @@ class Agreement:
     @property
     def broken(self) -> bool:
         gap = self.in_reference - self.in_other
-        return self.in_other < MIN_KEPT_SHARE * self.in_reference and gap > GAP_SIGMAS * self.noise_of_gap
+        lost = self.in_other < MIN_KEPT_SHARE * self.in_reference and gap > GAP_SIGMAS * self.noise_of_gap
+        return lost and not self.cleared
 
 
 def measure_agreement(splits: Mapping[str, Rows], steps: Mapping[str, Step | None]) -> Agreement | None:
@@ -62,6 +66,11 @@ def _by_step(splits: Mapping[str, Rows], steps: Mapping[str, Step | None]) -> Ag
         ),
     )
     rows, step = splits[reference], known[reference]
+    # A witness that is missing or frozen in one split would pass its own fault on to the labels.
+    intact = np.all([_is_intact(each, step.columns) for each in splits.values()], axis=0)
+    if not intact.any():
+        return None
+    step = Step(step.lag, step.columns[intact], step.responses[intact])
     response = cross_correlation(bar_moves(rows, step)[:, None], rows.label, rows.reach)[:, 0]
     # How much each of the bars after a row counts towards its label.
     profile = response[rows.reach + step.lag :][:HORIZON]
@@ -69,10 +78,22 @@ def _by_step(splits: Mapping[str, Rows], steps: Mapping[str, Step | None]) -> Ag
     found, noise = {}, {}
     for name, rows in splits.items():
         outcome = standardised(np.correlate(bar_moves(rows, step), profile, "full")[len(profile) - 1 :])
-        found[name] = float(outcome @ np.roll(rows.label, known[name].lag)) / len(rows)
+        lags = (known[name].lag, step.lag)
+        found[name] = max((float(outcome @ np.roll(rows.label, lag)) / len(rows) for lag in lags), key=abs)
         inflation = serial_inflation(outcome[1:] @ outcome[:-1] / len(rows), rows.label_persistence)
         noise[name] = float(rows.noise * inflation * (1 - found[name] ** 2))
-    return _compare("the next bars' moves", splits, found, noise)
+    agreement = _compare("the next bars' moves", splits, found, noise)
+    # One column that still responds in full clears the labels: where others differ, they are at fault.
+    ours, theirs = (
+        splits[name].response_at(known[name].lag)[step.columns[:MOST_WITNESSES]]
+        for name in (agreement.reference, agreement.other)
+    )
+    cleared = (theirs / ours > 0.8) & (np.abs(theirs) > GAP_SIGMAS * splits[agreement.other].noise)
+    return replace(agreement, cleared=bool(cleared.any()))
+
+
+def _is_intact(rows: Rows, columns: NDArray) -> NDArray[np.bool_]:
+    return (np.isnan(rows.values[:, columns]).mean(axis=0) < 0.15) & rows.ranks[:, columns].any(axis=0)
 
 
 def _by_trade_return(splits: Mapping[str, Rows]) -> Agreement | None:
@@ -94,6 +115,7 @@ def _by_features(splits: Mapping[str, Rows]) -> Agreement | None:
     shared = np.flatnonzero((train * val > 0) & (np.minimum(abs(train), abs(val)) > 4))
     # A column that all but gives the label away in one split is a leak there, which is for F4 to name.
     honest = np.maximum(*(rows.auc() for rows in splits.values())) < LEAK_LIKE_AUC
+    honest &= np.all([_is_intact(rows, np.arange(len(train))) for rows in splits.values()], axis=0)
     reference = max(sigmas, key=lambda name: np.abs(sigmas[name] * honest).max(initial=0))
     strength = np.abs(sigmas[reference] * honest)
     columns = shared if len(shared) else np.flatnonzero(strength > PEAK_SIGMAS)
@@ -108,7 +130,7 @@ def _by_features(splits: Mapping[str, Rows]) -> Agreement | None:
         columns = columns[[(sizes.min(axis=0) / sizes.max(axis=0)).argmax()]]
     weights = sigmas[reference][columns]
     found = {name: _joint_response(rows, columns, weights) for name, rows in splits.items()}
-    return _compare("the features", splits, found)
+    return replace(_compare("the features", splits, found), columns=tuple(columns))
 
 
 def _joint_response(rows: Rows, columns: NDArray, weights: NDArray) -> float:

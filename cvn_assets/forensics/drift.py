@@ -27,6 +27,8 @@ class Movement:
     """Share of the rows that differ from the row before."""
     wanders: NDArray[np.bool_]
     """Train shows no level that it returns to, as with a price or a date."""
+    walks: NDArray[np.bool_]
+    """It wanders because each value stays close to the last, so that train holds few independent ones."""
     is_slow: NDArray[np.bool_]
     """Val is too short to hold more than a few independent values of it."""
 
@@ -42,13 +44,15 @@ def measure_movement(train: Rows, val: Rows) -> Movement:
     train_pace = np.nansum(train_paces * weights, axis=0)
     levels = np.array([period.mean(axis=0) for period in np.array_split(train.ranks, PERIODS)])
     memory_rows = serial_inflation(1.0, np.maximum(train.persistence, val.persistence)) ** 2
+    walks = len(train) < 15 * memory_rows
     return Movement(
         train_pace=np.where(train_counts.any(axis=0), train_pace, np.nan),
         val_pace=val_paces[0],
         pace_scatter=np.sqrt(np.nansum((train_paces - train_pace) ** 2 * weights, axis=0)),
         train_changes=train_counts.sum(axis=0) / len(train),
         val_changes=val_counts[0] / len(val),
-        wanders=((levels**2).mean(axis=0) > 0.4) | (len(train) < 15 * memory_rows),
+        wanders=((levels**2).mean(axis=0) > 0.4) | walks,
+        walks=walks,
         is_slow=len(val) < 10 * memory_rows,
     )
 

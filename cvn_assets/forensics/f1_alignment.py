@@ -71,7 +71,8 @@ def _compare_indexes(evidence: Evidence, sheet: Sheet) -> None:
         if split.timestamp is None or split.label_timestamp is None:
             sheet.skip("needs the columns timestamp and label_timestamp", INDEX_MISMATCH)
             continue
-        differing = np.flatnonzero(split.timestamp != split.label_timestamp)
+        neither_known = np.isnan(split.timestamp) & np.isnan(split.label_timestamp)
+        differing = np.flatnonzero((split.timestamp != split.label_timestamp) & ~neither_known)
         sheet.metrics[f"{name}_index_mismatches"] = len(differing)
         if len(differing):
             stamp, label_stamp = split.timestamp[differing[0]], split.label_timestamp[differing[0]]

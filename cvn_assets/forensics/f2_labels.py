@@ -111,6 +111,8 @@ def _compare_rates(evidence: Evidence, sheet: Sheet) -> None:
         f"the odds differ {np.exp(gap):.1f}-fold (limit {np.exp(limit):.1f})."
     )
     if gap > limit:
+        if abs(_log_odds(rates[0]) + _log_odds(rates[1])) < np.log(WARN_ODDS_RATIO):
+            observed += " The rates mirror each other, as if one split's labels were inverted."
         sheet.error(BUY_RATE, observed, ["label"])
     elif gap > max(np.log(WARN_ODDS_RATIO), 3 * sampling):
         sheet.warn(BUY_RATE, observed, ["label"])
@@ -141,8 +143,12 @@ def _check_agreement(evidence: Evidence, sheet: Sheet) -> None:
         sheet.skip(unrelated if len(evidence.labelled) == 2 else TOO_FEW_LABELS, LABELS_DISAGREE)
     elif agreement.broken:
         # Off the market, features that lost their meaning look just like labels that did.
-        hypotheses = ["H3", "H5"] if agreement.witness == "the features" else ["H3"]
-        sheet.error(LABELS_DISAGREE, _describe(agreement, evidence), ["label"], hypotheses)
+        witnesses = evidence.names(agreement.columns)
+        hypotheses = ["H3", "H5"] if witnesses else ["H3"]
+        doubt = f" Or else {listing(witnesses, 3)} leaks or changes in one split." if witnesses else ""
+        sheet.error(
+            LABELS_DISAGREE, _describe(agreement, evidence) + doubt, ["label", *witnesses], hypotheses
+        )
 
 
 def _describe(agreement: Agreement, evidence: Evidence) -> str:

@@ -154,26 +154,32 @@ def _report_combinations(evidence: Evidence, seen: Mapping[str, Foresight], shee
     if len(evidence.fold.feature_names) > MAX_FEATURES:
         sheet.skip(f"searches at most {MAX_FEATURES:,} features", COMBINED_LEAK)
         return []
-    found: dict[frozenset[int], dict[str, str]] = {}
+    # For each group of columns and whether it blocks, what was measured in each split.
+    found: dict[tuple[frozenset[int], bool], dict[str, str]] = {}
     for name, alone in seen.items():
         rows, step = evidence.rows[name], evidence.step(name)
         label = np.roll(rows.label, min(step.lag - ALIGNED, 0)) if step else rows.label
         for combination in find_combinations(rows, label):
             columns = combination.columns
             joint = measure_foresight(rows.holding(combination.values), rows, step)
+            added = joint.auc[0] - alone.auc[columns].max()
             # Thousands of pairs were tried, so the best needs more evidence than a single column.
-            adds = joint.auc[0] > alone.auc[columns].max() + 0.03 and joint.sigmas[0] > SIGMAS + 1
-            if joint.leaks[0] and adds and not _is_partial_look_ahead(columns, seen, joint):
-                found.setdefault(frozenset(columns), {})[name] = joint.describe(0)
+            if added < 0.03 or joint.sigmas[0] < SIGMAS + 1:
+                continue
+            if joint.leaks[0] and not _is_partial_look_ahead(columns, seen, joint):
+                found.setdefault((frozenset(columns), True), {})[name] = joint.describe(0)
                 break
-    for group, values in found.items():
+            if joint.auc[0] >= SUSPECT_AUC and added > 0.15:
+                value = f"AUC {joint.auc[0]:.2f}, warning from {SUSPECT_AUC}"
+                found.setdefault((frozenset(columns), False), {})[name] = value
+    for (group, blocks), values in found.items():
         names = evidence.names(sorted(group))
         observed = (
-            f"The label leaks in {' and '.join(values)} through a weighted difference of "
-            f"{' and '.join(names)} ({next(iter(values.values()))})."
+            f"The label {'leaks' if blocks else 'may leak'} in {' and '.join(values)} through a weighted "
+            f"difference of {' and '.join(names)} ({next(iter(values.values()))})."
         )
-        sheet.error(COMBINED_LEAK, observed, names)
-    return [column for group in found for column in group]
+        (sheet.error if blocks else sheet.warn)(COMBINED_LEAK, observed, names)
+    return [column for group, blocks in found if blocks for column in group]
 
 
 def _is_partial_look_ahead(columns: list[int], seen: Mapping[str, Foresight], joint: Foresight) -> bool:
@@ -193,12 +199,14 @@ def _report_suspects(
     for name, foresight in seen.items():
         for at in np.flatnonzero((foresight.rows_ahead > 0) & ~blamed):
             cycle = foresight.candle_rows[at]
-            how = f"like a candle of {cycle} bars" if cycle else f"by about {foresight.rows_ahead[at]} rows"
+            how = (
+                f"like a candle of {cycle} bars" if cycle else f"up to {foresight.rows_ahead[at]} bars ahead"
+            )
             ahead.setdefault(at, f"{how}, AUC {foresight.auc[at]:.2f} in {name}")
         for at in np.flatnonzero((foresight.auc >= SUSPECT_AUC) & (foresight.sigmas > SIGMAS) & ~blamed):
             strong.setdefault(at, f"AUC {foresight.auc[at]:.2f} in {name}")
     for headline, values in (
-        ("Looks ahead in part, responding to bars before the other features do", ahead),
+        ("Looks ahead in part, following bars that have not closed yet", ahead),
         (
             f"Strong enough to be a leak (warning from AUC {SUSPECT_AUC}, limit {SEPARATING_AUC})",
             {at: value for at, value in strong.items() if at not in ahead},

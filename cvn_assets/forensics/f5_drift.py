@@ -93,12 +93,10 @@ def _report_identities(evidence: Evidence, movement: Movement, sheet: Sheet) -> 
     pairs = resemblance.swaps()
     swapped = [column for pair in pairs for column in pair[:2]]
     if pairs:
-        details = [
-            f"{' and '.join(evidence.names(pair[:2]))} ({min(pair[2], 999):.0f} times)" for pair in pairs
-        ]
+        details = [f"{' and '.join(evidence.names(pair[:2]))} ({pair[2]:.1f} times)" for pair in pairs]
         observed = (
             f"Columns are swapped: in val, each is closer to the other's train values than to its own "
-            f"(limit {SWAP_GAIN:.0f} times): {listing(details)}."
+            f"(limit {SWAP_GAIN} times): {listing(details)}."
         )
         sheet.error(COLUMNS_SWAPPED, observed, evidence.names(swapped))
     kept = resemblance.kept_company
@@ -197,7 +195,9 @@ def _moves_by_nature(evidence: Evidence, movement: Movement, column: int) -> boo
     train, val = evidence.rows.values()
     before, after = train.values[:, column], val.values[:, column]
     usual = train.quantiles[column, 3]
-    if (before == usual).mean() > 0.9 and (after == usual).mean() > 0.25:
+    is_rare_flag = (before == usual).mean() > 0.9
+    comes_in_runs = movement.is_slow[column] and np.isin(after, before).all()
+    if is_rare_flag and ((after == usual).mean() > 0.25 or comes_in_runs):
         return True
     is_calendar = _CALENDAR.search(evidence.fold.feature_names[column]) and (
         (after == after.round()).all() or np.abs(after).max() <= 1
@@ -207,9 +207,9 @@ def _moves_by_nature(evidence: Evidence, movement: Movement, column: int) -> boo
     # A fault is there from val's first row. A slow column starts where train left it, and walks away.
     jump = boundary_jump(train, val, column)
     shift = abs(evidence.totals["val"].mean[column] - evidence.totals["train"].mean[column])
-    if movement.wanders[column]:
+    if movement.walks[column]:
         return jump < max(shift / 2, 1.25 * largest_move(train, val, column))
-    return bool(movement.is_slow[column] and jump < shift / 2)
+    return bool((movement.wanders[column] or movement.is_slow[column]) and jump < shift / 2)
 
 
 def _report_new_levels(evidence: Evidence, sheet: Sheet) -> None:

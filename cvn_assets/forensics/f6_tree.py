@@ -103,9 +103,12 @@ def _list_contributions(evidence: Evidence, tree: Tree, sheet: Sheet) -> None:
 
 def _judge_aucs(evidence: Evidence, tree: Tree, chance: float, sheet: Sheet) -> None:
     train_auc, val_auc = tree.auc["train"], tree.auc["val"]
-    val = evidence.rows["val"]
+    is_buy, val = evidence.rows["train"].is_buy, evidence.rows["val"]
     score = measure_foresight(val.holding(tree.probabilities["val"]), val, evidence.step("val"))
-    beyond_chance = (train_auc - chance) / (1 - chance) if chance < MAX_CHANCE_AUC else 0
+    # With few BUY rows, two trees on equally unlearnable labels differ widely.
+    luck = 0.8 / np.sqrt(min(is_buy.sum(), (~is_buy).sum()))
+    is_beyond = chance < MAX_CHANCE_AUC and train_auc - chance > max(luck, 0.1)
+    beyond_chance = (train_auc - chance) / (1 - chance) if is_beyond else 0
     kept_in_val = (val_auc - 0.5) / max(train_auc - 0.5, 1e-9)
     reached = f"One tree reaches AUC {train_auc:.3f} on train and {val_auc:.3f} on val"
     names = evidence.names(tree.main_columns)
@@ -124,7 +127,7 @@ def _judge_aucs(evidence: Evidence, tree: Tree, chance: float, sheet: Sheet) -> 
         sheet.error(TREE_LEAK, f"{observed} {relies}", names, ["H3", "H5"])
     elif min(train_auc, val_auc) >= SUSPECT_AUC and score.sigmas[0] > SIGMAS:
         sheet.warn(TREE_LEAK, f"{reached} (warning from {SUSPECT_AUC}, limit {LEAK_AUC}). {relies}", names)
-    elif beyond_chance >= FLAT_BEYOND_CHANCE and kept_in_val < 0.15 and train_auc - chance > 0.1:
+    elif beyond_chance >= FLAT_BEYOND_CHANCE and kept_in_val < 0.15:
         sheet.warn(
             VAL_FLAT, f"{reached}, where unlearnable labels score {chance:.3f} on train. {relies}", names
         )

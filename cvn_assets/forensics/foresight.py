@@ -1,11 +1,12 @@
 """How much a column knows about the future: a feature, a combination of features, or a tree's score."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.forensics.rows import Rows, cross_correlation, standardised
+from cvn_assets.forensics.rows import Rows, cross_correlation
 from cvn_assets.forensics.timing import ALIGNED, HORIZON, Step, bar_moves, onset_sigmas, onsets
 
 SEPARATING_AUC = 0.985
@@ -13,7 +14,9 @@ SEPARATING_AUC = 0.985
 MARKET_AUC = 0.72
 """Too good on a market, for a column that knows its own label better than the previous row's."""
 SUSPECT_AUC = 0.8
-MIN_FUTURE_SHARE, MAX_FUTURE_SHARE = 0.02, 0.25
+TRADED_AUC = 0.9
+MIN_FUTURE_SHARE, MAX_FUTURE_SHARE = 0.02, 0.2
+HINT_AUC, HINT_SPAN, HINT_FUTURE_SHARE = 0.58, 12, 0.05
 SIGMAS = 5.0
 SLOW = 0.9
 CANDLE_ROWS = (2, 3, 4, 5, 6, 8, 12, 15, 16, 24, 30, 48, 60, 96)
@@ -75,6 +78,7 @@ def measure_foresight(columns: Rows, features: Rows, step: Step | None) -> Fores
     # Late labels are known to every honest feature, so they are judged on the label that belongs to the row.
     lag = min(step.lag - ALIGNED, 0) if step else 0
     auc = columns.auc(lag)
+    sigmas = np.abs(columns.correlation(lag)) / columns.correlation_noise()
     on_market = np.full(width, step is not None)
     rows_ahead, candle_rows = np.zeros((2, width), np.intp)
     future_share, knows_present = np.zeros(width), np.zeros(width, np.bool_)
@@ -82,22 +86,26 @@ def measure_foresight(columns: Rows, features: Rows, step: Step | None) -> Fores
         # With no other witness, a one-sided response of its own shows that a column is made of later bars.
         on_market[[column for column, onset in onsets(columns).items() if onset < ALIGNED]] = True
         on_market &= auc >= SUSPECT_AUC
+        # Trades mark the fold as a market too, but less surely than a step does.
+        on_market |= (features.trade_return is not None) & (auc >= TRADED_AUC)
     else:
         # Where the features lag behind the labels, a column that does not lag has seen nothing of the future.
         moves = np.roll(bar_moves(features, step), -max(step.lag - ALIGNED, 0))
-        for column, (ahead, abrupt) in _early_responses(columns, lag + ALIGNED).items():
-            series = columns.ranks[:, column]
-            share, present = _share_of_later_moves(series, moves, ahead)
-            if share < 0.1 and columns.persistence[column] > SLOW and columns.has_crisp_news[column]:
+        # The moves are only a stand-in, so a column is compared with them only if the label gives cause.
+        early = _early_responses(columns, lag + ALIGNED)
+        for column in sorted({*early, *np.flatnonzero((auc >= HINT_AUC) & (sigmas > SIGMAS))}):
+            span, needed = early.get(column, (HINT_SPAN, HINT_FUTURE_SHARE))
+            later = _later_moves(columns.ranks[:, column], moves, span)
+            if later.share < 0.1 and columns.persistence[column] > SLOW and columns.has_crisp_news[column]:
                 # A price that is shifted back shows it in its changes, and hardly in its level.
-                series = columns.news[:, column]
-                share, present = _share_of_later_moves(series, moves, ahead)
-            if share >= (MIN_FUTURE_SHARE if abrupt else MAX_FUTURE_SHARE):
-                rows_ahead[column], future_share[column], knows_present[column] = ahead, share, present
-                candle_rows[column] = _candle_rows(series, moves, columns.bars)
+                later = _later_moves(columns.news[:, column], moves, span)
+            if later.share >= needed:
+                rows_ahead[column], knows_present[column] = later.rows, later.knows_present
+                future_share[column] = later.share if column in early else 0
+                candle_rows[column] = _held_for(columns, column) or _cycle(later.hits, columns.bars)
     return Foresight(
         auc=auc,
-        sigmas=np.abs(columns.correlation(lag)) / columns.correlation_noise(),
+        sigmas=sigmas,
         is_slow=columns.persistence > SLOW,
         fresh_on_market=on_market & _is_fresh(columns, lag),
         rows_ahead=rows_ahead,
@@ -115,8 +123,8 @@ def _is_fresh(columns: Rows, lag: int) -> NDArray[np.bool_]:
     return (own - previous > needed) & (columns.persistence < 0.97)
 
 
-def _early_responses(columns: Rows, step_lag: int) -> dict[int, tuple[int, bool]]:
-    """For each column that responds before the step: by how many rows, and whether it starts abruptly."""
+def _early_responses(columns: Rows, step_lag: int) -> dict[int, tuple[int, float]]:
+    """For each column that responds before the step: how many later bars to try, and the share needed."""
     size = np.abs(columns.response)
     edge = max(columns.reach + step_lag, 0)
     start = max(edge - HORIZON, 0)
@@ -130,23 +138,42 @@ def _early_responses(columns: Rows, step_lag: int) -> dict[int, tuple[int, bool]
     for column in np.flatnonzero(peak > 0.4 * size.max(axis=0)):
         first = start + int((early[:, column] >= 0.7 * peak[column]).argmax())
         before = columns.response[max(first - 12, 0) : max(first - 2, 1), column]
-        found[int(column)] = edge - first, bool(abs(before.mean()) < 0.25 * peak[column])
+        abrupt = abs(before.mean()) < 0.25 * peak[column]
+        # The furthest bars weigh least in a label, so the response starts a few rows late.
+        found[int(column)] = edge - first + 3, MIN_FUTURE_SHARE if abrupt else MAX_FUTURE_SHARE
     return found
 
 
-def _share_of_later_moves(series: NDArray, moves: NDArray, rows_ahead: int) -> tuple[float, bool]:
-    """The share of its variance that they explain, and whether it follows its own bar's move as well."""
-    span = rows_ahead + 3  # The furthest bars weigh least in a label, so the response starts a little late.
-    *later, present = cross_correlation(series[:, None], moves, span)[: span + 1, 0]
-    strongest = np.abs(later).max()
-    share = np.square(later).sum() - span / len(series) if strongest > SIGMAS / len(series) ** 0.5 else 0
-    return float(share), bool(abs(present) > 0.5 * strongest)
+class _LaterMoves(NamedTuple):
+    share: float
+    rows: int
+    knows_present: bool
+    hits: NDArray
+    """Each row's value times the next bar's move."""
 
 
-def _candle_rows(series: NDArray, moves: NDArray, bars: NDArray) -> int:
-    """The shortest cycle with a row on which the series knows nothing of the next bar's move."""
-    hits = series[:-1] * np.clip(standardised(moves), -2, 2)[1:]
-    hits *= np.sign(hits.mean())
+def _later_moves(series: NDArray, moves: NDArray, span: int) -> _LaterMoves:
+    size = np.abs(cross_correlation(series[:, None], moves, span)[: span + 1, 0])
+    later, present = size[:-1], size[-1]
+    is_real = later.max() > SIGMAS / len(series) ** 0.5
+    return _LaterMoves(
+        share=float(later @ later - span / len(series)) if is_real else 0.0,
+        rows=span - int((later >= 0.3 * later.max()).argmax()),
+        knows_present=bool(present > 0.5 * later.max()),
+        hits=series[:-1] * np.clip(moves[1:], -2, 2),
+    )
+
+
+def _held_for(columns: Rows, column: int) -> int:
+    """The number of rows for which each value is repeated, if that is regular and more than one."""
+    gaps = np.diff(columns.bars[np.flatnonzero(np.diff(columns.ranks[:, column])) + 1])
+    usual = int(np.median(gaps)) if len(gaps) else 0
+    return usual if usual > 1 and (gaps == usual).mean() > 0.9 else 0
+
+
+def _cycle(hits: NDArray, bars: NDArray) -> int:
+    """The shortest cycle with a row on which the column knows nothing of the next bar's move."""
+    hits = hits * np.sign(hits.mean())
     usual = hits.mean()
     for rows in CANDLE_ROWS:
         phase = bars[:-1] % rows

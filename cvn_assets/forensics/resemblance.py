@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 from cvn_assets.forensics.drift import Movement
 from cvn_assets.forensics.rows import Rows
 
-SWAP_GAIN = 3.0
+SWAP_GAIN = 2.5
 """How many times better two columns must match each other than themselves."""
-SWAP_SIGMAS = 10.0
 CLOSE_CORRELATION = 0.6
 MIN_KEPT_SHARE = 0.2
 SAME_SHAPE = 0.12
@@ -28,7 +27,8 @@ class Resemblance:
         own = self.distance.diagonal()
         closer = self.distance < own[:, None] / 2
         stayed, crossed = own + own[:, None], self.distance + self.distance.T
-        gain = np.sqrt(stayed / (crossed + SWAP_SIGMAS**2 / SWAP_GAIN**2))
+        # Sampling alone adds to a distance, and more so the more columns there are to correlate with.
+        gain = np.sqrt(stayed / (crossed + 5 + 0.4 * len(own)))
         candidates = np.argwhere(np.triu(closer & closer.T & (gain > SWAP_GAIN)))
         pairs: list[tuple[int, int, float]] = []
         taken: set[int] = set()

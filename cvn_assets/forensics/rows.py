@@ -168,7 +168,7 @@ def standardised(series: NDArray) -> NDArray[np.float32]:
 
 def serial_inflation(persistence: NDArray | float, other: NDArray | float) -> NDArray:
     """Bartlett's factor on the standard error of a correlation between two autocorrelated series."""
-    shared = np.clip(persistence * other, 0, 0.99)
+    shared = np.clip(persistence * other, 0, 0.999)
     return np.sqrt((1 + shared) / (1 - shared))
 
 

@@ -58,6 +58,9 @@ def onsets(rows: Rows) -> dict[int, int]:
     needed = np.where(first - rows.reach == ALIGNED, ONSET_SIGMAS, PEAK_SIGMAS) * rows.noise
     for column in np.flatnonzero(peak >= np.maximum(needed, MIN_RESPONSE)):
         at = int(first[column])
+        # A return over a few bars builds up to its peak, so its first lag may fall just under half of it.
+        if at and size[at - 1, column] >= max(0.4 * peak[column], PEAK_SIGMAS * rows.noise):
+            at -= 1
         abrupt = at >= 2 and size[at - 2 : at, column].max() < 0.4 * size[at, column]
         if abrupt and _is_remembered(rows, column, at - rows.reach):
             found[int(column)] = at - rows.reach
@@ -94,6 +97,12 @@ def find_step(rows: Rows) -> Step | None:
     if lag > ALIGNED and ALIGNED in votes:
         lag = ALIGNED
     columns = np.array(voters[lag])[np.argsort(-sizes[lag], kind="stable")]
+    # The only voters may be lagged ones, such as the open. Labels are early only if nothing responds sooner.
+    for sooner in range(ALIGNED, lag):
+        size = np.abs(rows.response[rows.reach + sooner])
+        if (strong := size > max(0.7 * sizes[lag].max(), ONSET_SIGMAS * rows.noise)).any():
+            lag, columns = sooner, np.argsort(-size, kind="stable")[: strong.sum()]
+            break
     return Step(lag, columns, rows.response[rows.reach + lag, columns])
 
 
