@@ -109,7 +109,7 @@ def _overridden(chosen: ChosenLoss) -> ChosenLoss:
     function = given.get(_FUNCTION, _LOG_LOSS if chosen.loss.is_log_loss else _FOCAL)
     if function not in (_LOG_LOSS, _FOCAL):
         raise SettingsError(f"{_FUNCTION} is {function!r}; use '{_LOG_LOSS}' or '{_FOCAL}'")
-    loss = Loss() if chosen.loss.is_log_loss else chosen.loss
+    loss = Loss.checked({}) if chosen.loss.is_log_loss else chosen.loss
     for key, name in _PARAMETERS.items():
         if name in given:
             loss = Loss.checked({**loss.model_dump(), key: given[name]}, name)

@@ -134,26 +134,29 @@ def _recommend(errors: ProbabilityErrors, configured: str, timeline: Timeline) -
 
     ece, log_loss = over_variants(errors.ece), over_variants(errors.log_loss)
     best = min(errors.methods, key=lambda method: (ece[method].values.mean(), method != configured))
-    # A low ECE alone can be had by predicting the base rate, so a winner may not cost log loss.
+    # A low ECE alone can be had by predicting the base rate, or by ties that leave few bins,
+    # so a winner may not cost any log loss.
     rivals = [
         method
         for method in errors.methods
         if method != best
         and (
             not difference(ece[best] - ece[method], timeline).clearly_negative
-            or difference(log_loss[best] - log_loss[method], timeline).clearly_positive
+            or log_loss[best].values.mean() > log_loss[method].values.mean()
         )
     ]
     recommended = configured if configured in rivals else best
     lowest = f"{best} has the lowest ECE over the variants ({ece[best].values.mean():.4f})"
+    truest = min(errors.methods, key=lambda method: (log_loss[method].values.mean(), method != best))
+    lowest += " and the lowest log loss" if truest == best else f" and {truest} the lowest log loss"
     finding = (
-        f"There is no clear winner: {lowest}, but does not clearly beat {', '.join(rivals)}."
+        f"There is no clear winner: {lowest}, but {best} does not clearly beat {', '.join(rivals)}."
         if rivals
-        else f"There is a clear winner: {lowest} and clearly beats every other method."
+        else f"There is a clear winner: {lowest}, and clearly beats every other method."
     )
     advice = (
         f"Keep {configured}."
         if recommended == configured
-        else f"It clearly beats the configured {configured}: set calibration.method to {best} and run again."
+        else f"It does beat the configured {configured}: set calibration.method to {best} and run again."
     )
     return recommended, not rivals, f"{finding} {advice}"

@@ -1,13 +1,15 @@
 """The study's report: one self-contained HTML page, decision first."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 from cvn_assets.forensics.results import InvariantVerdict
 from cvn_assets.gate.results import Outcome
 from cvn_assets.report.page import render_page
 from cvn_assets.report.study_charts import study_charts
+
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -40,14 +42,6 @@ class _Square:
     detail: str = ""
 
 
-@dataclass
-class _FindingGroup:
-    """All findings of one code."""
-
-    next_step: str = ""
-    cases: list[str] = field(default_factory=list)
-
-
 def render_report(outcome: Outcome, cells: Sequence[CellStatus], provenance: Provenance) -> str:
     cells = sorted(cells, key=lambda cell: (cell.crypto, cell.fold))
     left_out: dict[tuple[str, int | str], str] = {
@@ -62,14 +56,14 @@ def render_report(outcome: Outcome, cells: Sequence[CellStatus], provenance: Pro
         outcome=outcome,
         provenance=provenance,
         charts=study_charts(outcome),
-        left_out=[f"{crypto} fold {fold}: {reason}" for (crypto, fold), reason in left_out.items()],
+        left_out=_once_each(left_out.items()),
         grid=grid,
         folds=sorted({cell.fold for cell in cells}),
         cell_count=len(cells),
         cleared=sum(bool(cell.verdict and cell.verdict.status == "NO_DIVERGENCE") for cell in cells),
         findings=_group_findings(cells),
-        not_checked=_with_counts([_not_checked(cell) for cell in cells]),
-        cell_notes=_with_counts([cell.notes for cell in cells]),
+        not_checked=_said_of(cells, _not_checked),
+        cell_notes=_said_of(cells, lambda cell: cell.notes),
     )
 
 
@@ -91,16 +85,15 @@ def _square(cell: CellStatus, left_out: str | None) -> _Square:
     return _Square("good", "✓ clean")
 
 
-def _group_findings(cells: Sequence[CellStatus]) -> list[tuple[tuple[str, str, str], _FindingGroup]]:
+def _group_findings(cells: Sequence[CellStatus]) -> list[tuple[tuple[str, str, str], list[str]]]:
     """By severity, check and code, errors first."""
-    groups: dict[tuple[str, str, str], _FindingGroup] = defaultdict(_FindingGroup)
+    groups = defaultdict(list)
     for cell in cells:
         for result in cell.verdict.results if cell.verdict else ():
             for finding in result.findings:
-                group = groups[finding.severity, result.check_label, finding.code]
-                group.next_step = group.next_step or finding.next_step
-                group.cases.append(f"{cell.crypto} fold {cell.fold}: {finding.message}")
-    return sorted(groups.items(), key=lambda item: item[0])
+                kind = finding.severity, result.check_label, finding.code
+                groups[kind].append(((cell.crypto, cell.fold), finding.message))
+    return [(kind, _once_each(cases)) for kind, cases in sorted(groups.items())]
 
 
 def _not_checked(cell: CellStatus) -> list[str]:
@@ -108,6 +101,17 @@ def _not_checked(cell: CellStatus) -> list[str]:
     return [f"{code}: {reason}" for result in results for code, reason in result.not_checked.items()]
 
 
-def _with_counts(lines_by_cell: Sequence[Sequence[str]]) -> list[str]:
-    counts = Counter(line for lines in lines_by_cell for line in dict.fromkeys(lines))
-    return [f"{line} ({count} of {len(lines_by_cell)} cells)" for line, count in counts.most_common()]
+def _said_of(cells: Sequence[CellStatus], texts: Callable[[CellStatus], Iterable[str]]) -> list[str]:
+    return _once_each(((cell.crypto, cell.fold), text) for cell in cells for text in texts(cell))
+
+
+def _once_each(cases: Iterable[tuple[tuple[str, int | str], str]]) -> list[str]:
+    """One line for each distinct text, led by the cells that it is about."""
+    cells_of = defaultdict(list)
+    for (crypto, fold), text in dict.fromkeys(cases):
+        cells_of[text].append(f"{crypto} fold {fold}")
+    lines = []
+    for text, names in cells_of.items():
+        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+        lines.append(f"{', '.join(names[:_MOST_NAMED])}{more}: {text}")
+    return lines

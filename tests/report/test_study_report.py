@@ -18,7 +18,7 @@ METHODS = dict.fromkeys(CALIBRATIONS, lambda probability: probability)
 
 
 def verdict(severity=None, text=""):
-    finding = severity and Finding(code="leak", severity=severity, message=text, next_step=text)
+    finding = severity and Finding(code="leak", severity=severity, message=text)
     is_blocked = severity == "ERROR"
     result = ForensicResult(
         check_label="F4_feature_label_correlation",
@@ -34,9 +34,9 @@ def verdict(severity=None, text=""):
     )
 
 
-def report(cells, blocked=(), settings=ONE_VARIANT, provenance=PROVENANCE, cleared=None):
+def report(cells, blocked=(), provenance=PROVENANCE, cleared=None):
     outcome = evaluate_study(
-        cells, [MissingCell(one.crypto, one.fold, one.problem) for one in blocked], settings
+        cells, [MissingCell(one.crypto, one.fold, one.problem) for one in blocked], ONE_VARIANT
     )
     statuses = [CellStatus(cell.crypto, cell.fold, cleared or verdict()) for cell in cells]
     return render_report(outcome, [*statuses, *blocked], provenance)
@@ -84,11 +84,18 @@ def test_what_was_not_checked_says_so(column):
     assert "Net equity" not in page
 
 
+def test_a_reason_shared_by_many_cells_is_given_once(cells):
+    page = report(cells, [CellStatus("NEW", fold, None, "not evaluated") for fold in range(20)])
+    assert page.count("not evaluated") == 1
+    assert "NEW fold 2 and 17 more: not evaluated" in page
+
+
 def test_fifty_cryptos_with_long_findings_stay_under_3_mb():
     names = Settings().variant_names[1:]
     table = Market(cryptos=1, rows=200).predictions(0, **dict.fromkeys(names, 0.3))
     cells = [replace(cell, crypto=f"C{n}") for cell in scored_cells(table, METHODS) for n in range(50)]
-    page = report(cells, settings=Settings(), cleared=verdict("WARN", "long " * 5000))
+    warned = [CellStatus(c.crypto, c.fold, verdict("WARN", f"{c.crypto} {c.fold} " * 5000)) for c in cells]
+    page = render_report(evaluate_study(cells, [], Settings()), warned, PROVENANCE)
     assert "250 of 250 cells" in page
     assert len(page.encode()) < 3_000_000
 
