@@ -37,7 +37,7 @@ def _diagnose(scratch: Path, path: Path) -> tuple[float, float]:
 
 
 def beside_deepchecks(scratch: Path):
-    path, work = _real_fold(scratch, 24_000), "`diagnose`, 30,000 × 101"
+    path, work = _real_fold(scratch, 24_000), "`diagnose`, 30,000 × 100"
     ours, _ = _diagnose(scratch, path)
     if python := os.environ.get("DEEPCHECKS_PYTHON"):
         peer = float(
@@ -75,7 +75,7 @@ def million_rows(scratch: Path, columns: int = 300):
 def start_up(scratch: Path):
     yield "`cvn --help`", f"{median_seconds(CVN, '--help'):.2f} s", "", ""
     yield (
-        "`cvn diagnose`, 2,500 × 101",
+        "`cvn diagnose`, 2,500 × 100",
         f"{median_seconds(CVN, 'diagnose', _real_fold(scratch, 2000)):.2f} s",
         "",
         "",

@@ -53,10 +53,7 @@ for name in (
     "rollback",
     "serve",
 ):
-    try:
-        app.command(name)(getattr(import_module(f"cvn_assets.cli.{name}"), name))
-    except ModuleNotFoundError:
-        continue
+    app.command(name)(getattr(import_module(f"cvn_assets.cli.{name}"), name))
 
 
 def main() -> None:

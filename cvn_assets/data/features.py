@@ -9,7 +9,8 @@ from cvn_assets.data.extra_features import extra_features
 
 WARM_UP_BARS = 100
 
-_RETURN_BARS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
+# A return over one bar would repeat `body` wherever a bar opens at the last close.
+_RETURN_BARS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
 _WINDOW_BARS = (4, 8, 16, 32, 64, 96)
 _USUAL_BARS = 48
 # A flash crash is a valid bar, but its size must not dominate a feature's mean and spread.

@@ -9,5 +9,7 @@ from cvn_assets.orchestration.sqlite_reuse import reuse_sqlite_connections
 warnings.filterwarnings("ignore", message=".*partitions_def on an AssetCheckSpec.*")
 # A probe that cannot run gives no result on purpose, and its check's metadata says why.
 logging.getLogger("dagster._core.execution.plan.active").setLevel(logging.ERROR)
+# A database that stays away would print hundreds of these before its one error.
+logging.getLogger().addFilter(lambda record: "Retrying failed database" not in str(record.msg))
 
 reuse_sqlite_connections()

@@ -1,5 +1,6 @@
 """A long-lived process that runs one cell after another, so that imports are paid for once."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -14,16 +15,21 @@ from cvn_assets.orchestration.assets.reporting import REUSED
 from cvn_assets.orchestration.jobs import CELL_JOB
 from cvn_assets.orchestration.launching import Launcher
 from cvn_assets.orchestration.partitions import partition_key
+from cvn_assets.storage.database import plain_database_errors
 from cvn_assets.storage.home import Cell, Home
 
 
-def start(log_level: int) -> None:
+def start(log_level: int, threads: int) -> None:
     logger.setLevel(log_level)
+    os.environ["OMP_NUM_THREADS"] = str(threads)
+    # The collector would walk all that was imported, again and again.
+    gc.freeze()
     # Ctrl-C is the parent's to handle. However the parent dies, this process must not outlive it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()
 
 
+@plain_database_errors()
 def run_cell(home: Home, batch: str, cell: Cell, assets: list[str], on_workers: bool) -> bool:
     """Returns whether a check or a model had to be computed."""
     launcher = _launcher(home, batch)

@@ -1,17 +1,13 @@
 """`cvn run`: brings a whole study up to date through Dagster, one run per cell that needs one."""
 
-import multiprocessing
-import multiprocessing.forkserver
-import os
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from functools import partial
 
 import dagster as dg
 from joblib import cpu_count
-from sqlalchemy.exc import DBAPIError
 
 from cvn_assets.errors import CvnError
 from cvn_assets.events import log_event, logger
@@ -23,9 +19,10 @@ from cvn_assets.orchestration.jobs import CANDLES_JOB, PROOF_JOB, ROLLUP_JOB
 from cvn_assets.orchestration.launching import Launcher
 from cvn_assets.orchestration.partitions import sync_partitions
 from cvn_assets.orchestration.planning import assets_to_run
+from cvn_assets.orchestration.processes import process_pool
 from cvn_assets.orchestration.recovery import end_batch_runs, end_lost_runs
 from cvn_assets.orchestration.workers import require_workers
-from cvn_assets.storage.database import storage_error
+from cvn_assets.storage.database import plain_database_errors
 from cvn_assets.storage.home import Cell, key_of
 from cvn_assets.study.derivatives import proof_artefact
 from cvn_assets.study.sources import Market
@@ -39,16 +36,13 @@ Progress = Callable[[int], None]
 
 def run_study(study: Study, workers: int | None, progress: Progress) -> int:
     """Call with the batch lock held. Returns how many cells could not reuse their checks and models."""
-    try:
-        with open_instance(study.home) as instance:
+    with plain_database_errors(), open_instance(study.home) as instance:
+        end_batch_runs(instance)
+        try:
+            return _Batch(study, instance).run(workers or cpu_count(), progress)
+        finally:
             end_batch_runs(instance)
-            try:
-                return _Batch(study, instance).run(workers or cpu_count(), progress)
-            finally:
-                end_batch_runs(instance)
-                end_lost_runs(instance, study)
-    except DBAPIError as error:
-        raise storage_error(error) from None
+            end_lost_runs(instance, study)
 
 
 class _Batch:
@@ -64,11 +58,14 @@ class _Batch:
         sync_partitions(self.instance, cells)
         due = {cell: assets for cell in cells if (assets := assets_to_run(self.instance, self.study, cell))}
         progress(len(cells) - len(due))
-        if due and self.on_workers:
-            require_workers()
-        with _processes(min(workers, len(due))) as pool:
-            self._run_upstream()
-            computed = self._run_cells(pool, due, lambda left: progress(len(cells) - left))
+        self._run_upstream()
+        computed = 0
+        if due:
+            if self.on_workers:
+                require_workers()
+            count = min(workers, len(due))
+            with process_pool(count, partial(cell_process.start, logger.level, workers // count)) as pool:
+                computed = self._run_cells(pool, due, lambda left: progress(len(cells) - left))
         end_batch_runs(self.instance)
         rollup = self.launcher.run_here(ROLLUP_JOB)
         send_alerts(self.instance, self.study)
@@ -105,24 +102,6 @@ class _Batch:
             if self.on_workers:
                 end_lost_runs(self.instance, self.study)
         return computed
-
-
-@contextmanager
-def _processes(count: int) -> Iterator[ProcessPoolExecutor]:
-    # Cells parallelise better than trees, so a cell gets more threads only when cores would stand idle.
-    threads = str(max(cpu_count() // max(count, 1), 1))
-    os.environ.update(OMP_NUM_THREADS=threads, OPENBLAS_NUM_THREADS="1")
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([cell_process.__name__, "lightgbm", "xgboost"])
-    pool = ProcessPoolExecutor(max(count, 1), context, cell_process.start, (logger.level,))
-    try:
-        if count:
-            multiprocessing.forkserver.ensure_running()
-        yield pool
-    finally:
-        for process in multiprocessing.active_children():
-            process.kill()
-        pool.shutdown(cancel_futures=True)
 
 
 def _require_success(result: dg.ExecuteInProcessResult) -> None:

@@ -14,6 +14,7 @@ from cvn_assets.errors import InputError
 from cvn_assets.events import log_event
 from cvn_assets.orchestration.instance import open_instance
 from cvn_assets.orchestration.partitions import sync_partitions
+from cvn_assets.orchestration.processes import ONE_THREAD
 from cvn_assets.orchestration.workers import work
 from cvn_assets.storage.fingerprints import file_digest
 from cvn_assets.storage.home import Home
@@ -22,8 +23,6 @@ from cvn_assets.study.study import Study
 _LOCATION = "cvn_assets.definitions"
 _CODE = ("--module-name", _LOCATION)
 _WATCH_SECONDS = 2
-# Runs go side by side, one to a core.
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def serve_ui(study: Study, host: str, port: int, workers: int | None, *, with_daemon: bool) -> int:
@@ -50,7 +49,7 @@ def serve_daemon(home: Home, workers: int | None) -> int:
 
 def serve_worker(home: Home, workers: int | None) -> int:
     open_instance(home).dispose()
-    os.environ.update(_ONE_THREAD)
+    os.environ.update(ONE_THREAD)
     work(home, workers or cpu_count())
     return 0
 
@@ -60,7 +59,7 @@ def _start(program: str, *arguments: str) -> subprocess.Popen[bytes]:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: server.send_signal(signal.SIGINT))
     # The advice to use `dg dev` is for this project, not for its users.
-    environment = {"PYTHONWARNINGS": "ignore:Function `dev_command`", **os.environ, **_ONE_THREAD}
+    environment = {"PYTHONWARNINGS": "ignore:Function `dev_command`", **os.environ, **ONE_THREAD}
     server = subprocess.Popen([Path(sysconfig.get_path("scripts"), program), *arguments], env=environment)
     return server
 

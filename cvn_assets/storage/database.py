@@ -39,16 +39,23 @@ def postgres_url() -> sql.URL | None:
 def transaction(home: Home) -> Iterator[sql.Connection]:
     url = postgres_url() or sql.URL.create("sqlite", database=str(home.root / "results.db"))
     timeout = {"timeout" if url.drivername == "sqlite" else "connect_timeout": _CONNECT_SECONDS}
+    engine = sql.create_engine(url, poolclass=sql.NullPool, connect_args=timeout)
+    with plain_database_errors(), engine.begin() as connection:
+        yield connection
+
+
+@contextmanager
+def plain_database_errors() -> Iterator[None]:
+    """Turn whatever a database's failure led to into the driver's first line, without the statement."""
     try:
-        with sql.create_engine(url, poolclass=sql.NullPool, connect_args=timeout).begin() as connection:
-            yield connection
-    except sql.exc.DBAPIError as error:
-        raise storage_error(error) from None
-
-
-def storage_error(error: sql.exc.DBAPIError) -> StorageError:
-    """The driver's first line, without the statement and its values."""
-    return StorageError(f"the database failed: {str(error.orig).strip().splitlines()[0]}")
+        yield
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, sql.exc.DBAPIError):
+            cause = cause.__cause__ or cause.__context__
+        if not isinstance(cause, sql.exc.DBAPIError):
+            raise
+        raise StorageError(f"the database failed: {str(cause.orig).strip().splitlines()[0]}") from None
 
 
 def replace_results(home: Home, columns: Mapping[str, type], rows: Sequence[Mapping[str, Any]]) -> None:

@@ -15,7 +15,7 @@ _SHARED_CODE = ("settings", "metrics", "data", "study")
 _SHARED_LIBRARIES = ("numpy", "pandas")
 # What else can change each stage's result: this project's packages, then libraries.
 _CODE_OF: dict[Stage, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "capture": ((), ("duckdb", "pyarrow")),
+    "capture": ((), ("pyarrow", "python-calamine")),
     "forensics": (("forensics",), ("lightgbm", "xgboost")),
     "models": (("models",), ("xgboost", "optuna")),
     "scores": (("models", "gate"), ("scipy",)),

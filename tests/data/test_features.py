@@ -35,7 +35,7 @@ def test_flat_stretches_no_volume_and_a_flash_crash_give_finite_features(candles
 
     features = build_features(odd)
 
-    assert features.shape == (1100, 101)
+    assert features.shape == (1100, 100)
     assert np.isfinite(features).all(axis=None)
 
 

@@ -129,7 +129,7 @@ def test_the_time_zone_and_order_of_candles_do_not_matter(model):
 
 
 def test_candles_need_a_model_of_the_built_in_features_with_a_known_timeframe():
-    namesakes = replace(made_up_fold(), feature_names=("volume", "range", "body", "return_1", "return_2"))
+    namesakes = replace(made_up_fold(), feature_names=("volume", "range", "body", "return_2", "return_3"))
     with pytest.raises(MissingFeatureError, match="not trained on the built-in features"):
         model_on(namesakes).predict_candles(CANDLES)
     with pytest.raises(InputError, match="timeframe is unknown"):
