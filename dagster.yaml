@@ -15,6 +15,8 @@ run_monitoring:
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
+python_logs:
+  python_log_level: WARNING
 retention:
   sensor:
     purge_after_days: 7

@@ -29,6 +29,7 @@ def instance_config(concurrent_runs: int) -> dict[str, Any]:
             "module": "dagster._core.storage.noop_compute_log_manager",
             "class": "NoOpComputeLogManager",
         },
+        "python_logs": {"python_log_level": "WARNING"},
         "retention": {"sensor": {"purge_after_days": 7}},
     }
 
