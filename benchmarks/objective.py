@@ -63,30 +63,32 @@ def round_times(rows=32_000, columns=100):
     split = Split(features, (features[:, :5].sum(axis=1) / 10 + random.logistic(size=rows) > 1.7) * 1.0)
     matrix = quantise(features, trees.max_bin)
     matrix.set_label(split.label)
-    objective = Objective(split, split, Loss(gamma=GAMMA, alpha=ALPHA))
-    params = xgboost_params(trees, objective.base_margin, threads=1)
+    loss = Objective(split, split, Loss(gamma=GAMMA, alpha=ALPHA))
+    params = xgboost_params(trees, loss.base_margin, threads=1)
     focal = xgboost.Booster(params, [matrix])
     logistic = {**params, "objective": "binary:logistic", "base_score": split.label.mean()}
     built_in = xgboost.Booster(logistic, [matrix])
     calls = {
-        "cvn": lambda at: grow_tree(focal, matrix, objective, at),
+        "cvn": lambda at: grow_tree(focal, matrix, loss, at),
         "binary:logistic": lambda at: built_in.update(matrix, at),
     }
     return median_milliseconds(calls, repeats=200)
 
 
-def main():
-    print("| Work | cvn, ms | Beside, ms | Ratio to the fastest |\n| --- | --- | --- | --- |")
+def objective(_scratch=None):
+    """Rows of the speed table, in CPU time."""
     for precision in ("float32", "float64"):
         times = objective_times(precision)
         ours = times.pop("cvn")
-        peers = ", ".join(f"{name} {value:.1f}" for name, value in times.items())
-        gain = min(times.values()) / ours
-        print(f"| `focal_loss_obj`, {ROWS:,} {precision} rows | {ours:.1f} | {peers} | {gain:.1f}× faster |")
+        peers = ", ".join(f"{name} {value:.0f} ms" for name, value in times.items())
+        work = f"`focal_loss_obj`, {ROWS:,} {precision} rows"
+        yield work, f"{ours:.1f} ms", peers, f"{min(times.values()) / ours:.1f}× faster"
     ours, built_in = round_times().values()
-    peer = f"`binary:logistic` {built_in:.2f}"
-    print(f"| A round on 32,000 × 100 | {ours:.2f} | {peer} | {ours / built_in:.2f}× the time |")
+    peer = f"`binary:logistic` {built_in:.2f} ms"
+    yield "A focal round, 32,000 × 100", f"{ours:.2f} ms", peer, f"{ours / built_in:.2f}× the time"
 
 
 if __name__ == "__main__":
-    main()
+    print("| Work | cvn | Beside | Result |\n| --- | --- | --- | --- |")
+    for row in objective():
+        print(f"| {' | '.join(row)} |")

@@ -10,6 +10,10 @@ from cvn_assets.cli.options import DEFAULT_HOME, ConfigOption, HomeOption, JsonO
 from cvn_assets.errors import InputError
 
 
+def _as_in_diagnose(metavar: str) -> Any:
+    return typer.Option(metavar=metavar, help="As in `cvn diagnose`.")
+
+
 def train(
     fold: Annotated[Path, typer.Argument(metavar="FOLD", help="A fold, as parquet, feather, CSV or xlsx.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
@@ -17,6 +21,11 @@ def train(
     home: HomeOption = DEFAULT_HOME,
     force: Annotated[bool, typer.Option("--force", help="Train without the forensic checks.")] = False,
     as_json: JsonOption = False,
+    label: Annotated[str | None, _as_in_diagnose("COLUMN")] = None,
+    time: Annotated[str | None, _as_in_diagnose("COLUMN")] = None,
+    split: Annotated[str | None, _as_in_diagnose("COLUMN")] = None,
+    split_at: Annotated[str | None, _as_in_diagnose("DATE")] = None,
+    val_fraction: Annotated[float | None, _as_in_diagnose("SHARE")] = None,
 ) -> None:
     """Train one model on a fold, calibrate it on the val rows and save it.
 
@@ -26,14 +35,17 @@ def train(
     \b
     Examples:
       cvn train fold.parquet -o model.cvn
+      cvn train table.csv --label target --val-fraction 0.2 -o model.cvn
       CVN_LOSS_FUNCTION=focal CVN_FOCAL_GAMMA=1 cvn train fold.parquet -o model.cvn
     """
     if output.is_dir() or output.resolve() in {path.resolve() for path in (fold, config) if path}:
         raise InputError(f"--output takes a file of its own, such as model.cvn; got {output}")
 
+    from cvn_assets.data.fold_table import read_fold
     from cvn_assets.study.single_model import train_model
 
-    model, summary = train_model(fold, home, config, check=not force)
+    read = read_fold(fold, label=label, time=time, split=split, split_at=split_at, val_fraction=val_fraction)
+    model, summary = train_model(read, home, config, check=not force)
     model.save(output)
     print(json.dumps({"model": str(output), **summary}) if as_json else _as_text(output, summary))
 

@@ -23,12 +23,16 @@ def brier(labels: NDArray, probability: NDArray) -> float | None:
 def equal_mass_bins(probability: NDArray) -> NDArray:
     """Each row's bin, from 0 (least likely BUY) up, cut at the deciles of the NOT_BUY probability.
 
-    Tied rows share a bin, so the result does not depend on row order and some bins may be empty.
+    Rows tied across a cut are dealt to its two sides in a fixed shuffle. Noise alone adds to the error
+    with every bin, so letting ties merge bins would favour coarse forecasts, such as isotonic ones.
     """
-    hold = 1 - probability
-    # An edge anywhere between two neighbouring values cuts the rows alike, so none is interpolated.
-    edges = np.sort(hold)[np.arange(1, BINS) * (len(hold) - 1) // BINS]
-    return (hold <= edges[:, None]).sum(axis=0, dtype=np.int8).astype(np.intp)
+    rows = len(probability)
+    shuffled = np.random.default_rng(0).permutation(rows)
+    ranked = shuffled[np.argsort(-probability[shuffled], kind="stable")]
+    last_ranks = np.arange(1, BINS) * (rows - 1) // BINS
+    bins = np.empty(rows, np.intp)
+    bins[ranked] = BINS - 1 - last_ranks.searchsorted(np.arange(rows))
+    return bins
 
 
 def bin_totals(labels: NDArray, probability: NDArray, bins: NDArray) -> NDArray:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from cvn_assets.models.forest import finite
 
-_ROWS_SORTED_PER_BIN = 128
+_ROWS_SORTED_PER_BIN = 256
 
 
 def quantise(features: NDArray[np.float32], max_bin: int) -> xgboost.QuantileDMatrix:

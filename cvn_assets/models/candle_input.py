@@ -49,7 +49,7 @@ def _checked(candles: pd.DataFrame) -> pd.DataFrame:
             f"the features need {WARM_UP_BARS + 1} bars or more, got {len(candles)}; add history"
         )
     bars = candles[list(COLUMNS)].astype(np.float64)
-    is_sound = np.isfinite(bars).all(axis=1) & (bars[list(PRICES)] > 0).all(axis=1) & (bars["volume"] >= 0)
+    is_sound = (bars[list(PRICES)] > 0).all(axis=1) & (bars["volume"] >= 0) & (bars < np.inf).all(axis=1)
     if len(faulty := times[~is_sound.to_numpy() | times.duplicated() | times.isna()]):
         raise InputError(
             f"the bar of {faulty[0]} is repeated, or has a missing or impossible value; correct it"

@@ -129,7 +129,7 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
 
     def _first_rows(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> Split:
         """The rows given to `fit`, which also fix the columns and the classes."""
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         if isinstance(X, pd.DataFrame):
             validate_data(self, X, y, skip_check_array=True)
             self._columns, self._has_names = Columns.of_table(X), True

@@ -18,7 +18,7 @@ HESSIAN_FLOOR = 1e-7
 # exp() of this fits float32, and beyond it the derivatives no longer change.
 _MARGIN_LIMIT = 80.0
 # A block's temporaries stay in the CPU's cache, and are small enough for malloc to reuse.
-_BLOCK_BYTES = 64 * 1024
+_BLOCK_BYTES = 120 * 1024
 
 
 class Block(NamedTuple):

@@ -19,16 +19,19 @@ from cvn_assets.models.model import Model
 
 def score_file(model: Model, path: Path, extra: str | None = None) -> pd.DataFrame:
     """Each row's `timestamp` (or `row`, counted from 1), `probability` and `signal`."""
-    try:
-        with open_source(path) as source:
-            table = pd.concat([column.load().reset_index(drop=True) for column in source.columns], axis=1)
-            table.columns = pd.Index([column.name for column in source.columns])
-            times = _times(source)
-        probability = model.predict_proba(table)
-    except MissingFeatureError as error:
-        return _score_as_candles(model, path, extra, error).rename_axis("timestamp").reset_index()
-    if not len(table):
-        raise InputError(f"{path} has no rows to score")
+    with open_source(path) as source:
+        if not (source.rows and source.columns):
+            raise InputError(f"{path} has no rows to score")
+        table = pd.concat([column.load().reset_index(drop=True) for column in source.columns], axis=1)
+        table.columns = pd.Index([column.name for column in source.columns])
+        try:
+            probability = model.predict_proba(table)
+        except MissingFeatureError as error:
+            # A table of features with a few absent is a mistake, even if it has prices too.
+            if 2 * table.columns.isin(model.feature_names).sum() > len(model.feature_names):
+                raise
+            return _score_as_candles(model, path, extra, error).rename_axis("timestamp").reset_index()
+        times = _times(source)
     _warn_of_doubts(model, table, times)
     scores = pd.DataFrame({"probability": probability, "signal": probability >= model.theta})
     if times is None:

@@ -17,10 +17,10 @@ CalibrationMethod = Annotated[_Method, BeforeValidator(lambda name: "platt" if n
 
 
 class Loss(Section):
-    gamma: float = Field(2.0, ge=0, le=10)
-    alpha: float = Field(0.25, ge=0, le=1)
-    eps_buy: float = Field(0.0, ge=0, lt=0.5)
-    eps_hold: float = Field(0.0, ge=0, lt=0.5)
+    gamma: float = Field(default=2.0, ge=0, le=10)
+    alpha: float = Field(default=0.25, ge=0, le=1)
+    eps_buy: float = Field(default=0.0, ge=0, lt=0.5)
+    eps_hold: float = Field(default=0.0, ge=0, lt=0.5)
 
     @property
     def is_log_loss(self) -> bool:
@@ -28,16 +28,16 @@ class Loss(Section):
 
 
 class Trees(Section):
-    max_depth: int = Field(4, ge=1, le=16)
-    learning_rate: float = Field(0.05, gt=0, le=1)
-    subsample: float = Field(0.8, gt=0, le=1)
-    colsample_bytree: float = Field(0.5, gt=0, le=1)
-    min_child_weight: float = Field(20.0, ge=0)
-    reg_lambda: float = Field(1.0, ge=0)
-    max_bin: int = Field(64, ge=2, le=1024)
-    n_estimators: int = Field(400, ge=1, le=100_000)
-    early_stopping_rounds: int = Field(30, ge=1)
-    seed: int = Field(0, ge=0, lt=2**31)
+    max_depth: int = Field(default=4, ge=1, le=16)
+    learning_rate: float = Field(default=0.05, gt=0, le=1)
+    subsample: float = Field(default=0.8, gt=0, le=1)
+    colsample_bytree: float = Field(default=0.5, gt=0, le=1)
+    min_child_weight: float = Field(default=20.0, ge=0)
+    reg_lambda: float = Field(default=1.0, ge=0)
+    max_bin: int = Field(default=32, ge=2, le=1024)
+    n_estimators: int = Field(default=400, ge=1, le=100_000)
+    early_stopping_rounds: int = Field(default=30, ge=1)
+    seed: int = Field(default=0, ge=0, lt=2**31)
 
     @model_validator(mode="before")
     @classmethod
@@ -64,7 +64,7 @@ class Variant(Loss):
 
 
 class Tuning(Section):
-    trials: int = Field(0, ge=0, le=10_000)
+    trials: int = Field(default=0, ge=0, le=10_000)
 
 
 class Calibration(Section):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from cvn_assets.data.fold import Fold, Split
-from cvn_assets.data.fold_table import read_fold
 from cvn_assets.errors import NotClearedError
 from cvn_assets.events import log_event
 from cvn_assets.forensics.diagnosis import diagnose
@@ -24,7 +23,7 @@ from cvn_assets.storage.home import Home
 from cvn_assets.storage.stored_settings import StoredSettings
 
 
-def train_model(path: Path, home: Path, config: Path | None, *, check: bool) -> tuple[Model, dict[str, Any]]:
+def train_model(fold: Fold, home: Path, config: Path | None, *, check: bool) -> tuple[Model, dict[str, Any]]:
     """The model and a summary. A lock's trees and calibration stand unless `config` is given."""
     home = home.expanduser()
     chosen = resolve_loss(home)
@@ -33,11 +32,10 @@ def train_model(path: Path, home: Path, config: Path | None, *, check: bool) -> 
         trees, method = chosen.trees, chosen.calibration
     else:
         trees, method = settings.trees, settings.calibration.method
-    fold = read_fold(path)
     for note in fold.notes:
         log_event("fold_note", note=note)
     if check:
-        _require_sound(fold, path, settings.forensics)
+        _require_sound(fold, settings.forensics)
     prove_derivatives().require()
     fit = train_variant(TrainingData(fold), chosen.loss, trees, trials=settings.tuning.trials)
     model = calibrate(fit, fold.val, method)
@@ -53,10 +51,12 @@ def train_model(path: Path, home: Path, config: Path | None, *, check: bool) -> 
     }
 
 
-def _require_sound(fold: Fold, path: Path, limits: ForensicLimits) -> None:
+def _require_sound(fold: Fold, limits: ForensicLimits) -> None:
     verdict = diagnose(fold, **limits.model_dump())
     if verdict.status == "DIVERGENCE_LOCATED":
-        raise NotClearedError(f"{path} is blocked by forensics: {verdict.notes} --force trains on it anyway.")
+        raise NotClearedError(
+            f"the fold is blocked by forensics: {verdict.notes} --force trains on it anyway."
+        )
     level = logging.INFO if verdict.status == "NO_DIVERGENCE" else logging.WARNING
     log_event("fold_checked", level=level, status=verdict.status, notes=verdict.notes)
 

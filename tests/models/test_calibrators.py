@@ -7,12 +7,13 @@ from sklearn.calibration import _sigmoid_calibration, calibration_curve
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 
+from benchmarks.calibration import mean_scores
 from cvn_assets.errors import InputError, SettingsError
 from cvn_assets.metrics.probability import brier, ece_hold, log_loss
 from cvn_assets.metrics.thresholds import f1_buy
 from cvn_assets.models.calibrators import Evidence, fit_calibrator
 from cvn_assets.models.model import calibrate
-from cvn_assets.settings.training import CALIBRATIONS, Loss
+from cvn_assets.settings.training import CALIBRATIONS, Calibration, Loss
 from tests.models.folds import VARIANTS, fit_on, made_up_fold, true_probability
 
 RANDOM = np.random.default_rng(0)
@@ -118,6 +119,18 @@ def test_ece_counts_certain_and_tied_rows():
     assert ece_hold((np.arange(100) < 17) * 1.0, np.full(100, 0.6)) == pytest.approx(0.43)
 
 
+def test_ece_does_not_favour_a_forecast_for_being_coarse():
+    fine = 0.17 + np.linspace(-1e-6, 1e-6, 2000)
+    samples = (np.random.default_rng(0).random((200, 2000)) < 0.17) * 1.0
+    of_fine, of_tied = (np.mean([ece_hold(labels, p) for labels in samples]) for p in (fine, fine.round(2)))
+    assert of_tied == pytest.approx(of_fine, rel=0.1)
+
+
 @pytest.mark.parametrize("metric", [log_loss, brier, ece_hold])
 def test_a_metric_of_no_rows_is_undefined(metric):
     assert metric(np.empty(0), np.empty(0)) is None
+
+
+def test_the_default_beats_isotonic_on_real_candles_for_every_variant(real_data):
+    means = mean_scores(real_data / "candles" / "15m")
+    assert (means.loc[Calibration().method] < means.loc["isotonic"]).all(axis=None)

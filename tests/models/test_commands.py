@@ -59,6 +59,18 @@ def test_train_uses_log_loss_by_default_and_reads_the_settings(tmp_path):
     assert not (tmp_path / ".cvn").exists()
 
 
+def test_train_reads_any_table_as_a_fold():
+    fold_frame(FOLD).drop(columns="split").rename(columns={"label": "target"}).to_parquet("table.parquet")
+    run("train table.parquet -o m.cvn --label target --val-fraction 0.2")
+    assert load_model("m.cvn").feature_names == FOLD.feature_names
+
+
+def test_a_table_of_nothing_is_refused():
+    pd.DataFrame().to_parquet("empty.parquet")
+    with pytest.raises(InputError, match="no rows"):
+        run("predict saved.cvn empty.parquet")
+
+
 def test_a_leaking_fold_trains_only_by_force(tmp_path):
     fold_frame(FOLD).eval("leak = label").to_parquet("leaking.parquet")
     with pytest.raises(NotClearedError, match="leak"):
@@ -93,7 +105,9 @@ def test_rows_without_times_are_numbered_and_keep_their_order(model):
 
 
 def test_a_missing_feature_is_one_line_and_exit_code_2(cvn):
-    fold_frame(FOLD).drop(columns="body").to_parquet("rows.parquet")
+    fold_frame(FOLD).drop(columns="body").join(CANDLES.drop(columns="volume"), on="timestamp").to_parquet(
+        "rows.parquet"
+    )
     result = cvn("predict", "saved.cvn", "rows.parquet")
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
     assert "lacks 1 of the model's" in result.stderr

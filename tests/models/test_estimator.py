@@ -18,7 +18,7 @@ X, Y = table_of(ROWS), ROWS.label
 EXCEPTIONS = {
     "check_classifiers_train": "predict cuts at the θ with the best F1, not at 0.5",
     "check_sample_weight_equivalence_on_dense_data": "repeating rows changes which are held out and sampled",
-    "check_positive_only_tag_during_fit": "its rows are sorted by class, so the last ones cannot serve as val",
+    "check_positive_only_tag_during_fit": "its rows are sorted by class, so the last ones cannot be val",
 }
 
 
