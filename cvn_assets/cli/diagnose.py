@@ -1,12 +1,12 @@
 """`cvn diagnose`."""
 
 import sys
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from cvn_assets.boosters import import_without_sklearn
 from cvn_assets.cli.options import ConfigOption, JsonOption
 from cvn_assets.errors import InputError
 
@@ -50,7 +50,8 @@ def diagnose(
 
     limits = load_settings(config).forensics.model_dump() if config else {}
     fold = read_fold(file, label=label, time=time, split=split, split_at=split_at, val_fraction=val_fraction)
-    _import_lightgbm_alone()
+    if Path(sys.argv[0]).stem == "cvn":  # Not when called inside someone else's process.
+        import_without_sklearn("lightgbm")
     found = Diagnosis(file.name, fold, diagnosis.diagnose(fold, stop_at_first=not run_all, **limits))
     if html:
         from cvn_assets.report.diagnosis_page import render_diagnosis
@@ -58,12 +59,3 @@ def diagnose(
         write_atomically(html, render_diagnosis(found).encode())
     (print_json if as_json else print_text)(found, html)
     raise typer.Exit(_EXIT_CODES[found.verdict.status])
-
-
-def _import_lightgbm_alone() -> None:
-    """LightGBM imports scikit-learn if it can, for estimators that no check uses: half a small run."""
-    # In a caller's own process, those estimators may be wanted later.
-    if Path(sys.argv[0]).stem == "cvn" and "sklearn" not in sys.modules:
-        sys.modules["sklearn"] = None  # type: ignore[assignment]
-        import_module("lightgbm")
-        del sys.modules["sklearn"]

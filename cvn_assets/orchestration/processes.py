@@ -14,7 +14,7 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 def start_importing() -> None:
     """Have one process import the libraries, beside the caller's own work. The pool is forked from it."""
     os.environ.update(ONE_THREAD)
-    multiprocessing.set_forkserver_preload(["cvn_assets.orchestration.cell_process", "lightgbm", "xgboost"])
+    multiprocessing.set_forkserver_preload(["cvn_assets.orchestration.cell_process"])
     multiprocessing.forkserver.ensure_running()
 
 

@@ -1,11 +1,13 @@
 """What a run is given: the study as it stands when the run starts, and the launchpad's limits."""
 
+import multiprocessing
 import os
 from collections.abc import Iterator
 
 import dagster as dg
 from pydantic import Field
 
+from cvn_assets.boosters import import_without_sklearn
 from cvn_assets.storage.home import Home
 from cvn_assets.storage.leases import leased
 from cvn_assets.study.study import Study
@@ -26,7 +28,11 @@ def study_resource(home: Home) -> dg.ResourceDefinition:
     @dg.resource(description="The study's settings, data and stored work.")
     def study(context: dg.InitResourceContext) -> Iterator[Study]:
         with leased(home, "runs", context.run.run_id if context.run else ""):
-            yield Study(home)
+            opened = Study(home)
+            is_run_process = multiprocessing.parent_process() is not None
+            if is_run_process and not opened.settings.features.extra:
+                import_without_sklearn("lightgbm", "xgboost")
+            yield opened
 
     return study
 
