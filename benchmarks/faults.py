@@ -130,8 +130,8 @@ def overlap(sample: Sample, rows: int, random: Generator) -> Planted:
 
 @fault("Labels reach into val (rows)", "label_reaches_next_split", 16, 1)
 def reaching_labels(sample: Sample, rows: int, random: Generator) -> Planted:
-    ends = sample.fold.train.label_end.copy()  # type: ignore[union-attr]
-    ends[-rows:] = sample.fold.val.timestamp[0]  # type: ignore[index]
+    ends = sample.fold.train.label_end.copy()
+    ends[-rows:] = sample.fold.val.timestamp[0]
     return _changed(sample.fold, ["train"], label_end=lambda split: ends), []
 
 

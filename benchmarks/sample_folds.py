@@ -20,7 +20,6 @@ from cvn_assets.settings.market import Label, WalkForward
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    name: str
     fold: Fold
     candles: pd.DataFrame
 
@@ -50,7 +49,7 @@ def levels(candles: pd.DataFrame) -> pd.DataFrame:
     columns["vwap"] = (close * volume).cumsum() / volume.cumsum()
     columns["obv"] = (np.sign(close.diff()) * volume).cumsum()
     columns["previous_day_close"] = close.resample("1D").last().shift().reindex(close.index, method="ffill")
-    for part in ("hour", "dayofweek", "day", "month"):
+    for part in ("hour", "day_of_week", "day", "month"):
         columns[part] = getattr(candles.index, part)
     return pd.DataFrame(columns)
 
@@ -117,11 +116,10 @@ def samples(
     """The five walk-forward folds, without their test rows."""
     table, labels = FEATURE_SETS[features](candles), LABELS[label](candles, horizon)
     history = History.of(candles)
-    for number, window in enumerate(plan_windows({"": history}, WalkForward(), Label()), 1):
+    for window in plan_windows({"": history}, WalkForward(), Label()):
         spans = [(start, end - (horizon + 1) * history.step) for start, end in pairwise(window[:3])]
         train, val = (_split(table, labels.loc[start:end]) for start, end in spans)
-        name = f"{features}, {label} {horizon}, fold {number}"
-        yield Sample(name, Fold(tuple(table.columns), train, val), candles)
+        yield Sample(Fold(tuple(table.columns), train, val), candles)
 
 
 def _split(table: pd.DataFrame, labels: pd.DataFrame) -> Split:

@@ -153,5 +153,5 @@ def _compare(
         in_reference=abs(found[reference]),
         in_other=float(sign * found[other]),
         noise_in_other=noise[other],
-        noise_of_gap=float(np.hypot(*noise.values())),
+        noise_of_gap=float(np.hypot(noise[reference], noise[other])),
     )

@@ -20,7 +20,7 @@ from cvn_assets.forensics.results import ForensicResult, InvariantVerdict
 from cvn_assets.forensics.verdict import conclude
 from cvn_assets.settings.limits import ForensicLimits
 
-_DEFAULTS = ForensicLimits()
+_DEFAULTS = ForensicLimits.checked({})
 
 
 def diagnose(

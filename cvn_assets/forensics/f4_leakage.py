@@ -197,13 +197,14 @@ def _report_suspects(
     ahead: dict[int, str] = {}
     strong: dict[int, str] = {}
     for name, foresight in seen.items():
-        for at in np.flatnonzero((foresight.rows_ahead > 0) & ~blamed):
+        for at in np.flatnonzero((foresight.rows_ahead > 0) & ~blamed).tolist():
             cycle = foresight.candle_rows[at]
             how = (
                 f"like a candle of {cycle} bars" if cycle else f"up to {foresight.rows_ahead[at]} bars ahead"
             )
             ahead.setdefault(at, f"{how}, AUC {foresight.auc[at]:.2f} in {name}")
-        for at in np.flatnonzero((foresight.auc >= SUSPECT_AUC) & (foresight.sigmas > SIGMAS) & ~blamed):
+        is_strong = (foresight.auc >= SUSPECT_AUC) & (foresight.sigmas > SIGMAS) & ~blamed
+        for at in sorted(np.flatnonzero(is_strong).tolist(), key=foresight.auc.item, reverse=True):
             strong.setdefault(at, f"AUC {foresight.auc[at]:.2f} in {name}")
     for headline, values in (
         ("Looks ahead in part, following bars that have not closed yet", ahead),

@@ -165,7 +165,7 @@ def _report_shifts(
     train, val = evidence.totals.values()
     beyond = shift > limit
     natural = np.zeros_like(beyond)
-    for at in np.flatnonzero(beyond):
+    for at in np.flatnonzero(beyond).tolist():
         natural[at] = _moves_by_nature(evidence, movement, at)
     for record, probe, concerned, headline in (
         (sheet.error, MEAN_SHIFT, beyond & ~natural, "The mean shifts in val"),

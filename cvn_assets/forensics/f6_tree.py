@@ -80,6 +80,7 @@ def examine(evidence: Evidence, limits: ForensicLimits, sheet: Sheet) -> None:
 
 def _record(evidence: Evidence, tree: Tree, chance: float, sheet: Sheet) -> None:
     sheet.metrics |= {f"iter1_{name}_auc": auc for name, auc in tree.auc.items()}
+    sheet.metrics |= {f"iter1_{name}_rows": len(rows) for name, rows in evidence.rows.items()}
     probabilities = tree.probabilities["val"]
     for statistic in ("min", "max", "mean", "std"):
         sheet.metrics[f"iter1_val_proba_{statistic}"] = getattr(probabilities, statistic)()

@@ -172,7 +172,7 @@ def serial_inflation(persistence: NDArray | float, other: NDArray | float) -> ND
     return np.sqrt((1 + shared) / (1 - shared))
 
 
-def cross_correlation(columns: NDArray, series: NDArray, reach: int) -> NDArray[np.float32]:
+def cross_correlation(columns: NDArray, series: NDArray, reach: int) -> NDArray:
     """Mean of `columns[t] * series[t - lag]` for lags −reach … reach down the rows."""
     needed = len(series) + reach
     unit = 1 << max(needed.bit_length() - 4, 0)

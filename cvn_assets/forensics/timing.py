@@ -56,14 +56,14 @@ def onsets(rows: Rows) -> dict[int, int]:
     first = (size >= np.maximum(peak / 2, ONSET_SIGMAS * rows.noise)).argmax(axis=0)
     found = {}
     needed = np.where(first - rows.reach == ALIGNED, ONSET_SIGMAS, PEAK_SIGMAS) * rows.noise
-    for column in np.flatnonzero(peak >= np.maximum(needed, MIN_RESPONSE)):
+    for column in np.flatnonzero(peak >= np.maximum(needed, MIN_RESPONSE)).tolist():
         at = int(first[column])
         # A return over a few bars builds up to its peak, so its first lag may fall just under half of it.
         if at and size[at - 1, column] >= max(0.4 * peak[column], PEAK_SIGMAS * rows.noise):
             at -= 1
         abrupt = at >= 2 and size[at - 2 : at, column].max() < 0.4 * size[at, column]
         if abrupt and _is_remembered(rows, column, at - rows.reach):
-            found[int(column)] = at - rows.reach
+            found[column] = at - rows.reach
     return found
 
 

@@ -1,0 +1,75 @@
+"""How often the checks block a healthy fold, and what they cost.
+
+    python -m benchmarks.healthy_folds
+
+Every crypto and fold is tried with each timeframe and feature set. The label, its horizon and whether the
+optional columns are there change from one to the next.
+"""
+
+import time
+from collections.abc import Iterator
+from itertools import cycle, product
+from statistics import median
+
+import pandas as pd
+
+from benchmarks.sample_folds import FEATURE_SETS, LABELS, bare, data_folder, real_candles, samples, shortened
+from cvn_assets import diagnose
+from cvn_assets.data.fold import Fold
+from cvn_assets.data.fold_table import read_fold
+from cvn_assets.data.synthetic import synthetic_candles, synthetic_names
+from cvn_assets.settings.market import Synthetic
+
+HORIZONS = (1, 2, 4, 8, 16)
+_LABELS = cycle(product(HORIZONS, LABELS))
+
+
+def real_folds(timeframe: str, features: str) -> Iterator[Fold]:
+    for candles in real_candles(timeframe).values():
+        horizon, label = next(_LABELS)
+        for number, sample in enumerate(samples(candles, features, label, horizon)):
+            yield bare(sample.fold) if number % 2 else sample.fold
+
+
+def short_folds(train_rows: int) -> Iterator[Fold]:
+    for features in FEATURE_SETS:
+        yield from (shortened(fold, train_rows) for fold in real_folds("1h", features))
+
+
+def synthetic_folds() -> Iterator[Fold]:
+    market = Synthetic()
+    for name in synthetic_names(market):
+        yield from (sample.fold for sample in samples(synthetic_candles(market, name)))
+
+
+def bank_folds() -> Iterator[Fold]:
+    table = pd.read_csv(data_folder() / "tabular" / "bank-additional.csv", sep=";")
+    for seed in range(25):
+        shuffled = table.sample(frac=1, random_state=seed).reset_index(drop=True)
+        yield read_fold(shuffled, label="y", val_fraction=0.3)
+
+
+def report(title: str, folds: Iterator[Fold]) -> None:
+    statuses, seconds = [], []
+    for fold in folds:
+        start = time.process_time()
+        statuses.append(diagnose(fold).status)
+        seconds.append(time.process_time() - start)
+    size = f"{len(fold.train) + len(fold.val):,} × {len(fold.feature_names)}"
+    counts = " | ".join(str(statuses.count(status)) for status in ("DIVERGENCE_LOCATED", "INCONCLUSIVE"))
+    print(f"| {title} | {size} | {len(statuses)} | {counts} | {median(seconds):.2f} |", flush=True)
+
+
+def main() -> None:
+    print("| Folds | Rows × features | Tried | Blocked | Inconclusive | Median CPU seconds |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    for timeframe, features in product(("5m", "15m", "1h"), FEATURE_SETS):
+        report(f"{timeframe}, {features}", real_folds(timeframe, features))
+    report("Synthetic market", synthetic_folds())
+    report("Bank Marketing", bank_folds())
+    for train_rows in (1_200, 400):
+        report(f"1h cut to {train_rows:,} train rows, every feature set", short_folds(train_rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,69 @@
+"""How often the checks find a fault planted in a real fold, for the right reason.
+
+    python -m benchmarks.planted_faults [--seed N]
+
+The seed picks 16 folds, two for each feature set at 15m and at 1h, and the columns that are broken.
+"""
+
+import argparse
+from collections import Counter
+from itertools import product
+
+import numpy as np
+from numpy.random import Generator
+
+from benchmarks.faults import FAULTS, Fault
+from benchmarks.sample_folds import FEATURE_SETS, LABELS, Sample, bare, real_candles, samples
+from cvn_assets import diagnose
+
+WEAKEST_FOUND_SHARE = 0.85
+_NEED_OPTIONAL_COLUMNS = {"label_index_mismatch", "splits_overlap", "label_reaches_next_split", "row_weights"}
+
+
+def pick_samples(random: Generator) -> list[Sample]:
+    picked = []
+    for timeframe in ("15m", "1h"):
+        cryptos = list(real_candles(timeframe).values())
+        for features, is_default in product(FEATURE_SETS, (True, False)):
+            label = "barrier" if is_default else str(random.choice(list(LABELS)))
+            horizon = 4 if is_default else int(random.choice([1, 2, 8, 16]))
+            folds = list(samples(cryptos[random.integers(len(cryptos))], features, label, horizon))
+            picked.append(folds[random.integers(len(folds))])
+    return picked
+
+
+def times_found(fault: Fault, strength: object, picked: list[Sample], random: Generator) -> int:
+    found = 0
+    for sample in picked:
+        fold, columns = fault.plant(sample, strength, random)
+        if random.random() < 0.5 and _NEED_OPTIONAL_COLUMNS.isdisjoint(fault.codes):
+            fold = bare(fold)
+        found += fault.is_found(diagnose(fold), columns)
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    random = np.random.default_rng(parser.parse_args().seed)
+    picked = pick_samples(random)
+    found, tried = Counter[bool](), Counter[bool]()
+    print(f"| Fault | Right outcome | Strength: folds of {len(picked)} | Weakest found |")
+    print("| --- | --- | --- | --- |")
+    for fault in FAULTS.values():
+        counts = {strength: times_found(fault, strength, picked, random) for strength in fault.strengths}
+        found[fault.blocks] += sum(counts.values())
+        tried[fault.blocks] += len(counts) * len(picked)
+        reliable = [
+            strength for strength, count in counts.items() if count >= WEAKEST_FOUND_SHARE * len(picked)
+        ]
+        weakest = "" if isinstance(fault.strengths[0], str) else reliable[-1] if reliable else "none"
+        results = ", ".join(f"{strength}: {count}" for strength, count in counts.items())
+        print(f"| {fault.name} | {'block' if fault.blocks else 'warn'} | {results} | {weakest} |", flush=True)
+    print()
+    for blocks, outcome in ((True, "Blocked for the right reason"), (False, "Warned of and not blocked")):
+        print(f"{outcome}: {found[blocks]:,} of {tried[blocks]:,} ({found[blocks] / tried[blocks]:.1%}).")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,87 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.sample_folds import FEATURE_SETS, bare, samples, shortened
+from cvn_assets import diagnose, read_candles
+from tests.forensics.folds import errors, finding, market, table
+
+
+def codes(verdict):
+    return {found.code for found in verdict.findings}
+
+
+@pytest.mark.parametrize("features", FEATURE_SETS)
+@pytest.mark.parametrize(("label", "horizon"), [("barrier", 1), ("direction", 4), ("fixed hurdle", 16)])
+def test_a_healthy_market_fold_is_cleared(features, label, horizon):
+    fold = market(features, label, horizon).fold
+    for form in (fold, bare(fold), shortened(fold, 2_000)):
+        assert errors(diagnose(form, stop_at_first=False)) == []
+
+
+@pytest.mark.parametrize("signal", [1.0, 10.0])
+def test_true_signal_is_neither_a_leak_nor_missed(signal):
+    verdict = diagnose(market("built-in", signal=signal).fold)
+    assert verdict.status == "NO_DIVERGENCE"
+    assert "no_signal" not in codes(verdict)
+
+
+def test_no_signal_is_a_warning():
+    verdict = diagnose(table(strength=0))
+    assert (verdict.status, codes(verdict)) == ("NO_DIVERGENCE", {"no_signal"})
+
+
+def test_a_price_that_walks_away_warns_but_one_that_jumps_blocks():
+    frame = table()
+    in_val = frame["split"] == "val"
+    walk = frame["x5"].cumsum()
+    walked = diagnose(frame.assign(price=walk + 0.8 * in_val.cumsum()))
+    assert walked.status == "NO_DIVERGENCE"
+    assert walked.results[4].metrics["drift"][0]["shift_sigmas"] > 3
+    assert finding(walked, "drift").columns == ["price"]
+    assert errors(diagnose(frame.assign(price=walk + 360 * in_val))) == ["mean_shift"]
+
+
+def test_a_new_month_is_not_a_fault_but_a_new_constant_is():
+    frame = table()
+    step = 1 + (frame["split"] == "val")
+    assert errors(diagnose(frame.assign(month=step))) == []
+    assert errors(diagnose(frame.assign(fee=step))) == ["mean_shift"]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_strong_features_off_the_market_only_warn(seed):
+    frame = table(strength=2.5, seed=seed)
+    verdict = diagnose(frame.assign(x2=frame["x0"] + 0.1 * frame["x2"]))
+    assert verdict.status == "NO_DIVERGENCE"
+    assert {"x0", "x1"} & set(finding(verdict, "look_ahead_suspected").columns)
+    assert "labels_late" in verdict.results[0].not_checked
+
+
+def test_natural_duplicate_rows_are_not_copies():
+    assert errors(diagnose(table().round(0))) == []
+
+
+def test_rows_out_of_order_are_read_by_their_timestamps():
+    fold = market().fold
+    order = np.random.default_rng(0).permutation(len(fold.train))
+    assert diagnose(replace(fold, train=fold.train.take(order))).results[0].metrics["rows_late"]["train"] == 0
+
+
+@pytest.mark.parametrize("features", FEATURE_SETS)
+@pytest.mark.parametrize("horizon", [1, 16])
+def test_real_folds_are_cleared(real_data, features, horizon):
+    candles = read_candles(real_data / "candles" / "1h" / "UNI_USDT-1h.feather")
+    for sample in samples(candles, features, horizon=horizon):
+        assert diagnose(sample.fold).status == "NO_DIVERGENCE"
+
+
+def test_the_bank_table_is_cleared_and_duration_is_the_first_suspect(real_data):
+    bank = pd.read_csv(real_data / "tabular" / "bank-additional.csv", sep=";")
+    verdict = diagnose(bank, label="y", val_fraction=0.3)
+    assert verdict.status == "NO_DIVERGENCE"
+    assert finding(verdict, "look_ahead_suspected").columns[0] == "duration"
+    assert verdict.results[3].metrics["top_correlations"][0]["column"] == "duration"
+    assert verdict.results[5].metrics["top_features"][0]["column"] == "duration"
