@@ -19,9 +19,9 @@ from cvn_assets.storage.database import plain_database_errors
 from cvn_assets.storage.home import Cell, Home
 
 
-def start(log_level: int, threads: int) -> None:
+def start(log_level: int, environment: dict[str, str]) -> None:
     logger.setLevel(log_level)
-    os.environ["OMP_NUM_THREADS"] = str(threads)
+    os.environ.update(environment)
     # The collector would walk all that was imported, again and again.
     gc.freeze()
     # Ctrl-C is the parent's to handle. However the parent dies, this process must not outlive it.

@@ -13,7 +13,8 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 def start_importing() -> None:
     """Have one process import the libraries, beside the caller's own work. The pool is forked from it."""
-    os.environ.update(ONE_THREAD)
+    # A safe path keeps a script of the user's, such as lightgbm.py, from being taken for the library.
+    os.environ.update(ONE_THREAD, PYTHONSAFEPATH="1")
     multiprocessing.set_forkserver_preload(["cvn_assets.orchestration.cell_process"])
     multiprocessing.forkserver.ensure_running()
 

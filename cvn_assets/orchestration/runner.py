@@ -1,5 +1,6 @@
 """`cvn run`: brings a whole study up to date through Dagster, one run per cell that needs one."""
 
+import os
 import uuid
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
@@ -64,7 +65,8 @@ class _Batch:
             if self.on_workers:
                 require_workers()
             count = min(workers, len(due))
-            with process_pool(count, partial(cell_process.start, logger.level, workers // count)) as pool:
+            environment = {**os.environ, "OMP_NUM_THREADS": str(workers // count)}
+            with process_pool(count, partial(cell_process.start, logger.level, environment)) as pool:
                 computed = self._run_cells(pool, due, lambda left: progress(len(cells) - left))
         end_batch_runs(self.instance)
         rollup = self.launcher.run_here(ROLLUP_JOB)

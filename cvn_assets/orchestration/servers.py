@@ -21,7 +21,8 @@ from cvn_assets.storage.home import Home
 from cvn_assets.study.study import Study
 
 _LOCATION = "cvn_assets.definitions"
-_CODE = ("--module-name", _LOCATION)
+# Dagster imports from its working directory, where a script of the user's could hide a library.
+_CODE = ("--module-name", _LOCATION, "--working-directory", sysconfig.get_path("purelib"))
 _WATCH_SECONDS = 2
 
 
