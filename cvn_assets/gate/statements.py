@@ -47,7 +47,7 @@ def describe_money(models: Sequence[ModelScores], cost_bps: float, *, is_partial
     earns = f"{net * BPS_PER_UNIT:+.1f} bps a trade{_interval(best.expectancy_ci95, '+.1f', BPS_PER_UNIT)}"
     even = best.break_even_cost_bps or 0
     limit = f"breaks even at {even:.1f} bps a side" if even > 0 else "gains nothing even at no cost"
-    return f"{answer} The best, {best.variant}, nets {earns} and {limit}."
+    return f"{answer} The best trader, {best.variant}, nets {earns} and {limit}."
 
 
 def _interval(ends: Interval | None, spec: str, scale: float = 1) -> str:

@@ -62,8 +62,8 @@ def lay_out(cells: Sequence[CellScores]) -> Timeline:
             "Some folds of one crypto cover the same timestamps. The test counts such a period once; "
             "trade counts and equity count it once for each fold."
         )
-    if len(folds) == 1:
-        notes.append("With one fold, the intervals cannot show how results vary from one period to the next.")
+    if len(folds) < 3:
+        notes.append("With fewer than three folds, the intervals can miss the luck of a period's fits.")
     # Cryptos mostly share their windows, so most cells add no new timestamps.
     windows = {time.tobytes(): time for time in times}
     stamps = np.unique(np.concatenate(list(windows.values())))
