@@ -1,7 +1,6 @@
 FROM python:3.11-slim-bookworm
 
-# LightGBM needs OpenMP. Debian drops superseded builds, so a pinned version would stop installing.
-# hadolint ignore=DL3008
+# LightGBM needs OpenMP.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends libgomp1 \
     && rm -rf /var/lib/apt/lists/*

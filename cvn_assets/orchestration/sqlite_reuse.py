@@ -41,6 +41,9 @@ class ReusingSQLite(SQLiteDialect_pysqlite):
     def engine_created(cls, engine: Engine) -> None:
         engine.update_execution_options(compiled_cache=cls._statements)
 
+    def get_default_isolation_level(self, connection: Any) -> Any:
+        return "SERIALIZABLE"  # SQLite's default, which each new engine would ask for.
+
     def connect(self, path: str, **options: Any) -> Any:  # type: ignore[override]
         if not path.startswith(os.environ.get("DAGSTER_HOME", "\0") + os.sep):
             return super().connect(path, **options)
