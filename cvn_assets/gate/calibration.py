@@ -87,8 +87,7 @@ def _compare_for(
     for method in errors.methods:
         key = (variant, method)
         totals = np.sum([cell.bin_totals[cell.positions[key]] for cell in cells], axis=0)
-        # Ties fill different bins in each cell, so pooled bins need not be in order.
-        predicted, observed = zip(*sorted(zip(*reliability_curve(totals), strict=True)), strict=True)
+        predicted, observed = reliability_curve(totals)
         methods.append(
             MethodScores(
                 method=method,
@@ -99,8 +98,8 @@ def _compare_for(
                 log_loss_vs_configured=difference(
                     errors.log_loss[key] - errors.log_loss[configured], timeline
                 ),
-                predicted=list(predicted),
-                observed=list(observed),
+                predicted=predicted,
+                observed=observed,
             )
         )
     gap = None
@@ -134,8 +133,7 @@ def _recommend(errors: ProbabilityErrors, configured: str, timeline: Timeline) -
 
     ece, log_loss = over_variants(errors.ece), over_variants(errors.log_loss)
     best = min(errors.methods, key=lambda method: (ece[method].values.mean(), method != configured))
-    # A low ECE alone can be had by predicting the base rate, or by ties that leave few bins,
-    # so a winner may not cost any log loss.
+    # A low ECE alone can be had by predicting the base rate, so a winner may not cost any log loss.
     rivals = [
         method
         for method in errors.methods
@@ -146,11 +144,11 @@ def _recommend(errors: ProbabilityErrors, configured: str, timeline: Timeline) -
         )
     ]
     recommended = configured if configured in rivals else best
-    lowest = f"{best} has the lowest ECE over the variants ({ece[best].values.mean():.4f})"
+    lowest = f"{best} has the lowest ECE over the variants, {ece[best].values.mean():.4f}"
     truest = min(errors.methods, key=lambda method: (log_loss[method].values.mean(), method != best))
-    lowest += " and the lowest log loss" if truest == best else f" and {truest} the lowest log loss"
+    lowest += ", and the lowest log loss" if truest == best else f" ({truest} has the lowest log loss)"
     finding = (
-        f"There is no clear winner: {lowest}, but {best} does not clearly beat {', '.join(rivals)}."
+        f"There is no clear winner: {lowest}, but it does not clearly beat {', '.join(rivals)}."
         if rivals
         else f"There is a clear winner: {lowest}, and clearly beats every other method."
     )
