@@ -62,8 +62,16 @@ def class_derivatives(hit: Any, miss: Any, surprise: Any, gamma: Any, share: Any
     """How fast `share` × `class_loss` falls as the margin moves toward the class, and its curvature."""
     focus = miss**gamma * share
     focused_surprise = gamma * surprise
-    pull = focused_surprise * hit + miss
-    return pull * focus, (gamma * pull + (gamma + 1 - focused_surprise) * miss) * hit * focus
+    # In place, which spares the cache six more arrays.
+    fall = focused_surprise * hit
+    fall += miss
+    curvature = gamma + 1 - focused_surprise
+    curvature *= miss
+    curvature += gamma * fall
+    curvature *= hit
+    curvature *= focus
+    fall *= focus
+    return fall, curvature
 
 
 def blocks_of(labels: NDArray, alpha: float, precision: DTypeLike) -> Iterator[Block]:
@@ -71,12 +79,12 @@ def blocks_of(labels: NDArray, alpha: float, precision: DTypeLike) -> Iterator[B
     for start in range(0, len(labels), step):
         rows = slice(start, start + step)
         buy = labels[rows].astype(precision, copy=False)
-        hold = 1 - buy
-        if (buy * hold != 0).any():
+        against = 1 - 2 * buy
+        if np.abs(against).min() < 1:
             yield Block(rows, np.full_like(buy, -1), alpha * buy)
-            yield Block(rows, np.ones_like(buy), (1 - alpha) * hold, adds=True)
+            yield Block(rows, np.ones_like(buy), (1 - alpha) * (1 - buy), adds=True)
         else:
-            yield Block(rows, hold - buy, alpha * buy + (1 - alpha) * hold)
+            yield Block(rows, against, (2 * alpha - 1) * buy + (1 - alpha))
 
 
 def derivatives(blocks: Iterable[Block], margins: NDArray, gamma: float) -> tuple[NDArray, NDArray]:
