@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
@@ -81,7 +82,8 @@ def _by_step(splits: Mapping[str, Rows], steps: Mapping[str, Step | None]) -> Ag
         lags = (known[name].lag, step.lag)
         found[name] = max((float(outcome @ np.roll(rows.label, lag)) / len(rows) for lag in lags), key=abs)
         inflation = serial_inflation(outcome[1:] @ outcome[:-1] / len(rows), rows.label_persistence)
-        noise[name] = float(rows.noise * inflation * (1 - found[name] ** 2))
+        noise[name] = float(rows.noise * inflation * (1 - found[name] ** 2)) * _biserial(rows)
+        found[name] *= _biserial(rows)
     agreement = _compare("the next bars' moves", splits, found, noise)
     # One column that still responds in full clears the labels: where others differ, they are at fault.
     ours, theirs = (
@@ -90,6 +92,12 @@ def _by_step(splits: Mapping[str, Rows], steps: Mapping[str, Step | None]) -> Ag
     )
     cleared = (theirs / ours > 0.8) & (np.abs(theirs) > GAP_SIGMAS * splits[agreement.other].noise)
     return replace(agreement, cleared=bool(cleared.any()))
+
+
+def _biserial(rows: Rows) -> float:
+    """The factor that frees a correlation with the label from the BUY rate, which falls in a quiet month."""
+    normal = NormalDist()
+    return float(rows.is_buy.std()) / normal.pdf(normal.inv_cdf(float(rows.is_buy.mean())))
 
 
 def _is_intact(rows: Rows, columns: NDArray) -> NDArray[np.bool_]:

@@ -57,6 +57,16 @@ def measure_movement(train: Rows, val: Rows) -> Movement:
     )
 
 
+def comes_in_bursts(train: Rows, val: Rows, column: int) -> bool:
+    """Whether it is a size, such as volume or variance, that surged in val and was ordinary in between."""
+    before, after = train.values[:, column], val.values[:, column]
+    _, val_low, *_ = val.quantiles[column]
+    *_, median, _, train_high, _ = train.quantiles[column]
+    is_size = min(np.nanmin(before), np.nanmin(after)) >= 0 and np.nanmean(before) > 1.1 * median
+    is_plausible = val_low < train_high and np.nanmax(after) < 1_000 * np.nanmax(before)
+    return bool(is_size and is_plausible and train.persistence[column] > 0.2)
+
+
 def boundary_jump(train: Rows, val: Rows, column: int) -> float:
     """From the last values of train to the first of val."""
     before, after = (

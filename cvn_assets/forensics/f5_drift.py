@@ -6,7 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cvn_assets.forensics.combination import MAX_FEATURES
-from cvn_assets.forensics.drift import Movement, boundary_jump, largest_move, measure_movement
+from cvn_assets.forensics.drift import (
+    Movement,
+    boundary_jump,
+    comes_in_bursts,
+    largest_move,
+    measure_movement,
+)
 from cvn_assets.forensics.evidence import Evidence
 from cvn_assets.forensics.probe import Check, Probe, Sheet, listing
 from cvn_assets.forensics.resemblance import MIN_KEPT_SHARE, SWAP_GAIN, measure_resemblance
@@ -173,7 +179,7 @@ def _report_shifts(
             sheet.warn,
             DRIFT,
             natural,
-            "The mean drifts far in val, but as a price, a date or a rare flag does",
+            "The mean drifts far in val, but as a price, a date or a burst of volume does",
         ),
         (sheet.warn, DRIFT, ~beyond & (shift > min(1.0, limit / 2)), "The mean drifts in val"),
     ):
@@ -203,6 +209,8 @@ def _moves_by_nature(evidence: Evidence, movement: Movement, column: int) -> boo
         (after == after.round()).all() or np.abs(after).max() <= 1
     )
     if is_calendar and max(movement.train_changes[column], movement.val_changes[column]) < 0.1:
+        return True
+    if comes_in_bursts(train, val, column):
         return True
     # A fault is there from val's first row. A slow column starts where train left it, and walks away.
     jump = boundary_jump(train, val, column)

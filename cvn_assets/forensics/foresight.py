@@ -93,7 +93,8 @@ def measure_foresight(columns: Rows, features: Rows, step: Step | None) -> Fores
         moves = np.roll(bar_moves(features, step), -max(step.lag - ALIGNED, 0))
         # The moves are only a stand-in, so a column is compared with them only if the label gives cause.
         early = _early_responses(columns, lag + ALIGNED)
-        for column in sorted({*early, *np.flatnonzero((auc >= HINT_AUC) & (sigmas > SIGMAS))}):
+        hints = (auc >= HINT_AUC) & (sigmas > SIGMAS) & _is_unpredictable(moves)
+        for column in sorted({*early, *np.flatnonzero(hints)}):
             span, needed = early.get(column, (HINT_SPAN, HINT_FUTURE_SHARE))
             later = _later_moves(columns.ranks[:, column], moves, span)
             if later.share < 0.1 and columns.persistence[column] > SLOW and columns.has_crisp_news[column]:
@@ -113,6 +114,11 @@ def measure_foresight(columns: Rows, features: Rows, step: Step | None) -> Fores
         knows_present=knows_present,
         candle_rows=candle_rows,
     )
+
+
+def _is_unpredictable(moves: NDArray) -> bool:
+    """Under a label that rewards any large move the stand-in follows volatility, which anyone foresees."""
+    return bool(cross_correlation(moves[:, None], moves, HINT_SPAN)[:HINT_SPAN].mean() < 0.025)
 
 
 def _is_fresh(columns: Rows, lag: int) -> NDArray[np.bool_]:

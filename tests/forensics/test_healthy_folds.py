@@ -44,6 +44,16 @@ def test_a_price_that_walks_away_warns_but_one_that_jumps_blocks():
     assert errors(diagnose(frame.assign(price=walk + 360 * in_val))) == ["mean_shift"]
 
 
+def test_a_burst_of_volume_warns_but_an_offset_blocks():
+    frame = table()
+    in_val = frame["split"] == "val"
+    volume = np.exp(frame["x5"].rolling(3, min_periods=1).mean())
+    burst = diagnose(frame.assign(volume=volume.mask(frame.index >= 2_900, 60 * volume)))
+    assert burst.results[4].metrics["drift"][0]["shift_sigmas"] > 3
+    assert errors(burst) == []
+    assert errors(diagnose(frame.assign(volume=volume + 4 * volume.std() * in_val))) == ["mean_shift"]
+
+
 def test_a_new_month_is_not_a_fault_but_a_new_constant_is():
     frame = table()
     step = 1 + (frame["split"] == "val")
