@@ -18,8 +18,7 @@ from tests.market import made_up_candles
 def _calls(scratch: Path, scale: int):
     candles = made_up_candles(bars=24_000 * scale)
     candles.to_csv(scratch / "BTC.csv")
-    labels = triple_barrier(candles, Label())["label"].iloc[100:]
-    features = build_features(candles).loc[labels.index]
+    features, labels = build_features(candles).align(triple_barrier(candles, Label())["label"], "inner", 0)
     cut, model = len(labels) * 4 // 5, FocalClassifier(n_estimators=50, early_stopping_rounds=50)
     predictions = Market(cryptos=5 * scale).predictions(0, a=0.15, b=0.15, c=0.15, d=0.15)
     outcome, row = compare(predictions), features.iloc[:1]

@@ -5,7 +5,7 @@ from importlib import import_module
 
 
 def import_without_sklearn(*libraries: str) -> None:
-    """They import scikit-learn if they can, for estimators that cvn never uses. That takes most of a second."""
+    """They import scikit-learn if they can, for estimators that cvn never uses: most of a second."""
     if "sklearn" not in sys.modules:
         sys.modules["sklearn"] = None  # type: ignore[assignment]
         try:

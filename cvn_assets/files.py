@@ -28,7 +28,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
-    """Replace `path` with `content`. `durable=False` skips the disk flush, for files that carry a checksum."""
+    """Replace `path` with `content`. `durable=False` skips the flush, for files that carry a checksum."""
     with replacing(path) as scratch, scratch.open("wb") as stream:
         stream.write(content)
         if durable:

@@ -7,24 +7,31 @@ from typing import Annotated
 import typer
 
 from cvn_assets.boosters import import_without_sklearn
-from cvn_assets.cli.options import ConfigOption, JsonOption
+from cvn_assets.cli.options import (
+    ConfigOption,
+    FoldArgument,
+    JsonOption,
+    LabelOption,
+    SplitAtOption,
+    SplitOption,
+    TimeOption,
+    ValFractionOption,
+)
 from cvn_assets.errors import InputError
 
 _EXIT_CODES = {"NO_DIVERGENCE": 0, "DIVERGENCE_LOCATED": 1, "INCONCLUSIVE": 3}
 
 
 def diagnose(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A fold, as parquet, feather, CSV or xlsx.")],
+    file: FoldArgument,
     run_all: Annotated[bool, typer.Option("--all", help="Go on after the first check that fails.")] = False,
     as_json: JsonOption = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page with charts.")] = None,
-    label: Annotated[str | None, typer.Option(metavar="COLUMN", help="The label, where 1 is BUY.")] = None,
-    time: Annotated[str | None, typer.Option(metavar="COLUMN", help="Each row's time.")] = None,
-    split: Annotated[str | None, typer.Option(metavar="COLUMN", help="Holds train, val or test.")] = None,
-    split_at: Annotated[str | None, typer.Option(metavar="DATE", help="Val starts at this time.")] = None,
-    val_fraction: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="Val is this last share of the rows.")
-    ] = None,
+    label: LabelOption = None,
+    time: TimeOption = None,
+    split: SplitOption = None,
+    split_at: SplitAtOption = None,
+    val_fraction: ValFractionOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Say whether a training fold is broken, and where.

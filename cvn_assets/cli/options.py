@@ -30,3 +30,14 @@ HostOption = Annotated[
     str, typer.Option("--host", help="The address to listen on. The UI has no login, so keep it private.")
 ]
 PortOption = Annotated[int, typer.Option("--port", min=1, max=65535, metavar="N", help="The UI's port.")]
+
+FoldArgument = Annotated[
+    Path, typer.Argument(metavar="FOLD", help="A fold, as parquet, feather, CSV or xlsx.")
+]
+LabelOption = Annotated[str | None, typer.Option(metavar="COLUMN", help="The label, where 1 is BUY.")]
+TimeOption = Annotated[str | None, typer.Option(metavar="COLUMN", help="Each row's time.")]
+SplitOption = Annotated[str | None, typer.Option(metavar="COLUMN", help="Holds train, val or test.")]
+SplitAtOption = Annotated[str | None, typer.Option(metavar="DATE", help="Val starts at this time.")]
+ValFractionOption = Annotated[
+    float | None, typer.Option(metavar="SHARE", help="Val is this last share of the rows.")
+]

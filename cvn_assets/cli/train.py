@@ -6,26 +6,33 @@ from typing import Annotated, Any
 
 import typer
 
-from cvn_assets.cli.options import DEFAULT_HOME, ConfigOption, HomeOption, JsonOption
+from cvn_assets.cli.options import (
+    DEFAULT_HOME,
+    ConfigOption,
+    FoldArgument,
+    HomeOption,
+    JsonOption,
+    LabelOption,
+    SplitAtOption,
+    SplitOption,
+    TimeOption,
+    ValFractionOption,
+)
 from cvn_assets.errors import InputError
 
 
-def _as_in_diagnose(metavar: str) -> Any:
-    return typer.Option(metavar=metavar, help="As in `cvn diagnose`.")
-
-
 def train(
-    fold: Annotated[Path, typer.Argument(metavar="FOLD", help="A fold, as parquet, feather, CSV or xlsx.")],
+    fold: FoldArgument,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     config: ConfigOption = None,
     home: HomeOption = DEFAULT_HOME,
     force: Annotated[bool, typer.Option("--force", help="Train without the forensic checks.")] = False,
     as_json: JsonOption = False,
-    label: Annotated[str | None, _as_in_diagnose("COLUMN")] = None,
-    time: Annotated[str | None, _as_in_diagnose("COLUMN")] = None,
-    split: Annotated[str | None, _as_in_diagnose("COLUMN")] = None,
-    split_at: Annotated[str | None, _as_in_diagnose("DATE")] = None,
-    val_fraction: Annotated[float | None, _as_in_diagnose("SHARE")] = None,
+    label: LabelOption = None,
+    time: TimeOption = None,
+    split: SplitOption = None,
+    split_at: SplitAtOption = None,
+    val_fraction: ValFractionOption = None,
 ) -> None:
     """Train one model on a fold, calibrate it on the val rows and save it.
 

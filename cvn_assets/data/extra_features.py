@@ -1,4 +1,4 @@
-"""Users' own features, from the function that the settings name as `file.py:function` or `module:function`."""
+"""Users' own features, from a function that the settings name as `file.py:function` or `module:function`."""
 
 import runpy
 from collections.abc import Collection
@@ -27,7 +27,7 @@ def extra_features(candles: pd.DataFrame, extra: str, taken: Collection[str] = (
         changed = ~np.isclose(early, features.iloc[:cut], rtol=1e-4, atol=1e-9, equal_nan=True).all(axis=0)
         if changed.any():
             raise InputError(
-                f"features.extra: {', '.join(map(repr, features.columns[changed]))} changed when later bars "
+                f"features.extra: {', '.join(map(repr, features.columns[np.flatnonzero(changed)]))} changed when later bars "
                 "were taken away, so it looks ahead; use only bars up to the row's own"
             )
     return features

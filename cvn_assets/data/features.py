@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 from cvn_assets.data.candle_quality import bar_step
 from cvn_assets.data.extra_features import extra_features
 
-WARM_UP_BARS = 100
-
 # A return over one bar would repeat `body` wherever a bar opens at the last close.
 _RETURN_BARS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
 _WINDOW_BARS = (4, 8, 16, 32, 64, 96)
 _USUAL_BARS = 48
+WARM_UP_BARS = max(_WINDOW_BARS) + _USUAL_BARS
+"""After this many bars, no feature depends on where the history starts."""
 # A flash crash is a valid bar, but its size must not dominate a feature's mean and spread.
 _LARGEST_VALUE = 20.0
 # Below this, a denominator is rounding noise from a flat stretch.
@@ -30,7 +30,7 @@ def build_features(candles: pd.DataFrame, extra: str | None = None) -> pd.DataFr
     columns |= _clock_features(pd.DatetimeIndex(candles.index))
     features = pd.DataFrame(columns, index=candles.index, dtype=np.float32)
     if extra:
-        features = features.join(extra_features(candles, extra, taken=list(features)))
+        features = features.join(extra_features(candles, extra, taken=list(columns)))
     return features.iloc[WARM_UP_BARS:]
 
 

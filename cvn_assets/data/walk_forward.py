@@ -50,8 +50,9 @@ def plan_windows(histories: Mapping[str, History], plan: WalkForward, label: Lab
     if bars < needed:
         cause = list(range_notes(histories, plan).values()) or ["Add history, or lower walk_forward.folds."]
         raise InputError(
-            f"too short a history: {plan.folds} folds need {needed:,} bars after a warm-up of {WARM_UP_BARS}, "
-            f"and {', '.join(histories)} {'share' if len(histories) > 1 else 'has'} {bars:,}. {' '.join(cause)}"
+            f"too short a history: {plan.folds} folds need {needed:,} bars after a warm-up of {WARM_UP_BARS},"
+            f" and {', '.join(histories)} {'share' if len(histories) > 1 else 'has'} {bars:,}."
+            f" {' '.join(cause)}"
         )
     val, test = int(bars * plan.val_share), int(bars * test_share)
     train = int(bars * plan.train_share)
@@ -64,8 +65,8 @@ def range_notes(histories: Mapping[str, History], plan: WalkForward) -> dict[str
     ranges = {crypto: _common_range({crypto: history}, plan) for crypto, history in histories.items()}
     earliest, latest = min(start for start, _ in ranges.values()), max(end for _, end in ranges.values())
     return {
-        crypto: f"{crypto} covers only {histories[crypto].first:%Y-%m-%d} to {histories[crypto].last:%Y-%m-%d}, which "
-        "shortens the range that all cryptos share; add its missing history, or list it under data.exclude."
+        crypto: f"{crypto} covers only {histories[crypto].first:%F} to {histories[crypto].last:%F},"
+        " which shortens the range that all cryptos share; add its history, or list it under data.exclude."
         for crypto, (start, end) in ranges.items()
         if (start, end) != (earliest, latest) and (end - start) * _NOTABLE_GAIN < latest - earliest
     }
@@ -104,12 +105,13 @@ class LabelledBars:
         for name, split, (start, end) in zip(SPLITS, splits, spans, strict=True):
             if not len(split):
                 raise InputError(
-                    f"the candles have no usable bar from {start:%Y-%m-%d} to {end:%Y-%m-%d}, the {name} window; "
+                    f"the candles have no usable bar from {start:%F} to {end:%F}, the {name} window; "
                     "fill the gap, move walk_forward.start or .end, or list the crypto under data.exclude"
                 )
         lost = sum(_between(self._features, *span).sum() for span in spans) - sum(map(len, splits))
         notes = (f"{lost:,} rows are left out, because their trade would span a gap in the candles.",)
-        return Fold(tuple(self._features.columns), *splits, notes=notes if lost else ())
+        train, val, test = splits
+        return Fold(tuple(self._features.columns), train, val, test, notes=notes if lost else ())
 
     def _split(self, start: pd.Timestamp, end: pd.Timestamp) -> Split:
         labels = self._labels[_between(self._labels, start, end)]

@@ -5,6 +5,8 @@ import dagster as dg
 from cvn_assets.orchestration.assets.forensics import FINGERPRINT, VERDICT
 from cvn_assets.orchestration.recovery import UNFINISHED
 from cvn_assets.storage.artefact import Artefact
+from cvn_assets.storage.home import key_of
+from cvn_assets.study.sources import Market, Source
 
 _DATA_VERSION_TAG = "dagster/data_version"
 
@@ -24,6 +26,16 @@ def is_recorded_as_blocked(instance: dg.DagsterInstance, partition: str, verdict
         return False
     observation = observed[0].asset_observation
     return observation is not None and observation.metadata[FINGERPRINT].value == verdict.fingerprint
+
+
+def unrecorded_candles(instance: dg.DagsterInstance, source: Source) -> dict[str, Artefact]:
+    """The candles that are new or changed, by partition key."""
+    if not isinstance(source, Market):
+        return {}
+    expected = {key_of(crypto): source.expected_candles(crypto) for crypto in source.cryptos}
+    return {
+        key: stored for key, stored in expected.items() if not is_recorded(instance, "candles", key, stored)
+    }
 
 
 def _latest(asset: str, partition: str | None) -> dg.AssetRecordsFilter:

@@ -35,7 +35,11 @@ class Launcher:
         )
 
     def run_on_workers(self, job: str, partition: str, assets: Sequence[str]) -> dg.JobExecutionResult:
-        recipe = dg.build_reconstructable_job(job_of.__module__, job_of.__name__, (str(self.home.root), job))
+        recipe = dg.build_reconstructable_job(
+            job_of.__module__,
+            job_of.__name__,
+            reconstructable_kwargs={"home": str(self.home.root), "name": job},
+        )
         return dg.execute_job(
             recipe,
             self.instance,

@@ -16,9 +16,15 @@ from cvn_assets.study.study import Study
 class LimitOverrides(dg.ConfigurableResource):
     """Forensic limits for this run alone. An empty one comes from the study's settings."""
 
-    leak_corr_threshold: float | None = Field(None, description="F4: largest |correlation| with the label.")
-    nan_ratio_threshold: float | None = Field(None, description="F3: largest share of missing values.")
-    drift_sigma_threshold: float | None = Field(None, description="F5: largest move of a mean, in sigmas.")
+    leak_corr_threshold: float | None = Field(
+        default=None, description="F4: largest |correlation| with the label."
+    )
+    nan_ratio_threshold: float | None = Field(
+        default=None, description="F3: largest share of missing values."
+    )
+    drift_sigma_threshold: float | None = Field(
+        default=None, description="F5: largest move of a mean, in sigmas."
+    )
 
     def given(self) -> dict[str, float]:
         return self.model_dump(exclude_none=True)

@@ -14,7 +14,7 @@ from cvn_assets.errors import CvnError
 from cvn_assets.events import log_event, logger
 from cvn_assets.orchestration import cell_process
 from cvn_assets.orchestration.alerts import failure_reason, send_alerts
-from cvn_assets.orchestration.history import is_recorded
+from cvn_assets.orchestration.history import is_recorded, unrecorded_candles
 from cvn_assets.orchestration.instance import open_instance
 from cvn_assets.orchestration.jobs import CANDLES_JOB, PROOF_JOB, ROLLUP_JOB
 from cvn_assets.orchestration.launching import Launcher
@@ -24,9 +24,8 @@ from cvn_assets.orchestration.processes import process_pool
 from cvn_assets.orchestration.recovery import end_batch_runs, end_lost_runs
 from cvn_assets.orchestration.workers import require_workers
 from cvn_assets.storage.database import plain_database_errors
-from cvn_assets.storage.home import Cell, key_of
+from cvn_assets.storage.home import Cell
 from cvn_assets.study.derivatives import proof_artefact
-from cvn_assets.study.sources import Market
 from cvn_assets.study.study import Study
 
 _WATCH_SECONDS = 2
@@ -77,10 +76,8 @@ class _Batch:
     def _run_upstream(self) -> None:
         if not is_recorded(self.instance, "focal_derivatives", None, proof_artefact(self.study.home)):
             self.launcher.run_here(PROOF_JOB)
-        market = self.study.source
-        for crypto in market.cryptos if isinstance(market, Market) else ():
-            if not is_recorded(self.instance, "candles", key_of(crypto), market.expected_candles(crypto)):
-                _require_success(self.launcher.run_here(CANDLES_JOB, key_of(crypto)))
+        for key in unrecorded_candles(self.instance, self.study.source):
+            _require_success(self.launcher.run_here(CANDLES_JOB, key))
 
     def _run_cells(self, pool: ProcessPoolExecutor, due: dict[Cell, list[str]], report_left: Progress) -> int:
         waiting = {

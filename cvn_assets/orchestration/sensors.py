@@ -1,21 +1,19 @@
 """Sensors, all on by default: new files become partitions, the report refreshes, failures alert."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import dagster as dg
 
 from cvn_assets.errors import CvnError
 from cvn_assets.orchestration.alerts import send_alerts
-from cvn_assets.orchestration.history import is_busy, is_recorded
+from cvn_assets.orchestration.history import is_busy, is_recorded, unrecorded_candles
 from cvn_assets.orchestration.jobs import CANDLES_JOB, ROLLUP_JOB
 from cvn_assets.orchestration.partitions import sync_partitions
 from cvn_assets.orchestration.recovery import end_batch_runs, end_lost_runs
 from cvn_assets.storage.batch_lock import between_batches
 from cvn_assets.storage.fingerprints import file_version, fingerprint
-from cvn_assets.storage.home import Home, key_of
+from cvn_assets.storage.home import Home
 from cvn_assets.study.rollup import Rollup
-from cvn_assets.study.sources import Market
 from cvn_assets.study.study import Study
 
 _TICK_SECONDS = 10
@@ -38,9 +36,11 @@ def build_sensors(home: Home, *, from_candles: bool) -> list[dg.SensorDefinition
                 sync_partitions(context.instance, study.source.cells)
             except (CvnError, OSError) as error:
                 return dg.SensorResult(skip_reason=str(error))
-        return dg.SensorResult(
-            list(_candle_runs(context.instance, study)) if from_candles else [], cursor=version
-        )
+        due = unrecorded_candles(context.instance, study.source) if from_candles else {}
+        runs = [
+            dg.RunRequest(f"{key}:{stored.fingerprint}", partition_key=key) for key, stored in due.items()
+        ]
+        return dg.SensorResult(runs, cursor=version)
 
     @sensor(job_name=ROLLUP_JOB)
     def refresh_report(context: dg.SensorEvaluationContext) -> dg.SensorResult:
@@ -79,11 +79,3 @@ def build_sensors(home: Home, *, from_candles: bool) -> list[dg.SensorDefinition
 
 def _inputs_version(study: Study) -> str:
     return fingerprint(study.settings, [(path, file_version(path)) for path in study.source.files])
-
-
-def _candle_runs(instance: dg.DagsterInstance, study: Study) -> Iterator[dg.RunRequest]:
-    market = study.source
-    for crypto in market.cryptos if isinstance(market, Market) else ():
-        stored = market.expected_candles(crypto)
-        if not is_recorded(instance, "candles", key_of(crypto), stored):
-            yield dg.RunRequest(f"{key_of(crypto)}:{stored.fingerprint}", partition_key=key_of(crypto))

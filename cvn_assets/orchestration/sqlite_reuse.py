@@ -44,7 +44,7 @@ class ReusingSQLite(SQLiteDialect_pysqlite):
     def get_default_isolation_level(self, connection: Any) -> Any:
         return "SERIALIZABLE"  # SQLite's default, which each new engine would ask for.
 
-    def connect(self, path: str, **options: Any) -> Any:  # type: ignore[override]
+    def connect(self, path: str, **options: Any) -> Any:
         if not path.startswith(os.environ.get("DAGSTER_HOME", "\0") + os.sep):
             return super().connect(path, **options)
         with self._idle_lock:

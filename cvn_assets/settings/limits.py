@@ -6,9 +6,9 @@ from cvn_assets.settings.base import Section
 
 
 class ForensicLimits(Section):
-    leak_corr_threshold: float = Field(0.95, gt=0, le=1)
-    nan_ratio_threshold: float = Field(0.5, ge=0, le=1)
-    drift_sigma_threshold: float = Field(3.0, gt=0)
+    leak_corr_threshold: float = Field(default=0.95, gt=0, le=1)
+    nan_ratio_threshold: float = Field(default=0.5, ge=0, le=1)
+    drift_sigma_threshold: float = Field(default=3.0, gt=0)
 
 
 class Trading(Section):

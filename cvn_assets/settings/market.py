@@ -25,29 +25,29 @@ class Data(Section):
 
 
 class Synthetic(Section):
-    cryptos: int = Field(5, ge=1, le=500)
-    bars: int = Field(20_000, ge=1, le=2_000_000)
-    signal: float = Field(1.0, ge=0, le=10)
-    seed: int = Field(0, ge=0)
+    cryptos: int = Field(default=5, ge=1, le=500)
+    bars: int = Field(default=20_000, ge=1, le=2_000_000)
+    signal: float = Field(default=1.0, ge=0, le=10)
+    seed: int = Field(default=0, ge=0)
 
 
 class Features(Section):
-    extra: str | None = Field(None, pattern=r"^.+:\w+$")
+    extra: str | None = Field(default=None, pattern=r"^.+:\w+$")
 
 
 class Label(Section):
-    take_profit_atr: float = Field(1.5, gt=0)
-    stop_loss_atr: float = Field(0.5, gt=0)
-    horizon_bars: int = Field(4, ge=1, le=10_000)
-    atr_bars: int = Field(14, ge=1, le=10_000)
+    take_profit_atr: float = Field(default=1.5, gt=0)
+    stop_loss_atr: float = Field(default=0.5, gt=0)
+    horizon_bars: int = Field(default=4, ge=1, le=10_000)
+    atr_bars: int = Field(default=14, ge=1, le=10_000)
 
 
 class WalkForward(Section):
     """Train and val take their shares of the common range; the folds' test windows split the rest."""
 
-    folds: int = Field(5, ge=1, le=100)
-    train_share: float = Field(0.45, gt=0, lt=1)
-    val_share: float = Field(0.10, gt=0, lt=1)
+    folds: int = Field(default=5, ge=1, le=100)
+    train_share: float = Field(default=0.45, gt=0, lt=1)
+    val_share: float = Field(default=0.10, gt=0, lt=1)
     start: date | None = None
     end: date | None = None
 

@@ -34,7 +34,7 @@ class Trees(Section):
     colsample_bytree: float = Field(default=0.5, gt=0, le=1)
     min_child_weight: float = Field(default=20.0, ge=0)
     reg_lambda: float = Field(default=1.0, ge=0)
-    max_bin: int = Field(default=32, ge=2, le=1024)
+    max_bin: int = Field(default=64, ge=2, le=1024)
     n_estimators: int = Field(default=400, ge=1, le=100_000)
     early_stopping_rounds: int = Field(default=30, ge=1)
     seed: int = Field(default=0, ge=0, lt=2**31)

@@ -32,7 +32,7 @@ class Modelling:
         examination = Examination.standing(study, cell)
         if examination is None:
             raise NotClearedError(
-                f"{cell} has no forensic verdict for its present data and settings; run the forensics job first"
+                f"{cell} has no verdict for its present data and settings; run the forensics_only job first"
             )
         verdict = read_verdict(examination.verdict)
         if verdict.status != "NO_DIVERGENCE":

@@ -22,6 +22,12 @@ def test_changing_later_candles_changes_no_feature(candles, last_kept):
     assert not before.iloc[-1].equals(after.iloc[-1])
 
 
+def test_the_warm_up_is_all_the_history_that_a_row_needs(candles):
+    np.testing.assert_allclose(
+        build_features(candles.iloc[-145:]), build_features(candles).iloc[-1:], atol=1e-5
+    )
+
+
 def test_features_have_no_unit_of_price_or_volume(candles):
     rescaled = candles * [1e-6, 1e-6, 1e-6, 1e-6, 1e9]
 
@@ -35,7 +41,7 @@ def test_flat_stretches_no_volume_and_a_flash_crash_give_finite_features(candles
 
     features = build_features(odd)
 
-    assert features.shape == (1100, 100)
+    assert features.shape == (1056, 100)
     assert np.isfinite(features).all(axis=None)
 
 
@@ -48,7 +54,7 @@ def extra(tmp_path, expression):
 def test_own_features_are_added_under_their_own_names(candles, tmp_path):
     features = build_features(candles, extra(tmp_path, "{'rsi<30': candles.close.pct_change()}"))
 
-    np.testing.assert_allclose(features["rsi<30"], candles["close"].pct_change().iloc[100:], rtol=1e-6)
+    np.testing.assert_allclose(features["rsi<30"], candles["close"].pct_change().iloc[144:], rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,8 @@ def _quality_checks(summary: CandleSummary) -> Iterator[dg.AssetCheckResult]:
         and summary.longest_flat_stretch < _NOTABLE_FLAT_BARS
         and summary.largest_bar_move < _NOTABLE_BAR_MOVE,
         f"{summary.zero_volume_bars:,} bars have no volume, the longest flat stretch is "
-        f"{summary.longest_flat_stretch:,} bars, and the largest move in a bar is {summary.largest_bar_move:.0%}.",
+        f"{summary.longest_flat_stretch:,} bars, and the largest move in a bar is "
+        f"{summary.largest_bar_move:.0%}.",
     )
 
 

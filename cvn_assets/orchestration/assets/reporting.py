@@ -38,7 +38,7 @@ def selected(
     yield from (check for check in checks if check.check_name in names)
 
 
-def table(records: Sequence[Mapping[str, Any]]) -> dg.MetadataValue:
+def table(records: Sequence[Mapping[Any, Any]]) -> dg.MetadataValue:
     """Users' column names go in tables, which the UI shows as text, and never in Markdown."""
     return dg.MetadataValue.table(
         [dg.TableRecord({name: _cell_value(value) for name, value in record.items()}) for record in records]

@@ -44,9 +44,7 @@ def gate_decision(study: dg.ResourceParam[Study]) -> dg.MaterializeResult:
     return materialised(study, made, {**metadata, "variants": table(variants)})
 
 
-@dg.asset(
-    deps=[gate_decision], group_name="decision", kinds={"matplotlib"}, code_version=code_version("report")
-)
+@dg.asset(deps=[gate_decision], group_name="decision", kinds={"html"}, code_version=code_version("report"))
 def report(study: dg.ResourceParam[Study]) -> dg.MaterializeResult:
     """One self-contained HTML page: the decision, then its evidence."""
     with plain_failures():
