@@ -1,10 +1,4 @@
-"""The focal objective beside its peers, and a focal boosting round beside `binary:logistic`.
-
-    python -m benchmarks.objective
-
-The peers gbdtCBL and imbalance-xgboost need only NumPy here, so they can stay out of the project's
-environment: `pip install --no-deps --target PEERS gbdtCBL imbalance-xgboost`, then set PYTHONPATH=PEERS.
-"""
+"""The focal objective beside its peers, and a focal boosting round beside `binary:logistic`."""
 
 import time
 from importlib.util import find_spec
@@ -75,7 +69,7 @@ def round_times(rows=32_000, columns=100):
     return median_milliseconds(calls, repeats=200)
 
 
-def objective(_scratch=None):
+def objective(_scratch):
     """Rows of the speed table, in CPU time."""
     for precision in ("float32", "float64"):
         times = objective_times(precision)
@@ -86,9 +80,3 @@ def objective(_scratch=None):
     ours, built_in = round_times().values()
     peer = f"`binary:logistic` {built_in:.2f} ms"
     yield "A focal round, 32,000 × 100", f"{ours:.2f} ms", peer, f"{ours / built_in:.2f}× the time"
-
-
-if __name__ == "__main__":
-    print("| Work | cvn | Beside | Result |\n| --- | --- | --- | --- |")
-    for row in objective():
-        print(f"| {' | '.join(row)} |")

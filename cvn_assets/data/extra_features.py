@@ -24,10 +24,10 @@ def extra_features(candles: pd.DataFrame, extra: str, taken: Collection[str] = (
     for share in _CUT_SHARES:
         cut = max(int(share * len(candles)), 1)
         early = _call(extra, candles.iloc[:cut]).reindex(columns=features.columns)
-        changed = ~np.isclose(early, features.iloc[:cut], rtol=1e-4, atol=1e-9, equal_nan=True).all(axis=0)
-        if changed.any():
+        is_same = np.isclose(early, features.iloc[:cut], rtol=1e-4, atol=1e-9, equal_nan=True)
+        if changed := [repr(name) for name, rows in zip(features, is_same.T, strict=True) if not rows.all()]:
             raise InputError(
-                f"features.extra: {', '.join(map(repr, features.columns[np.flatnonzero(changed)]))} changed when later bars "
+                f"features.extra: {', '.join(changed)} changed when later bars "
                 "were taken away, so it looks ahead; use only bars up to the row's own"
             )
     return features
