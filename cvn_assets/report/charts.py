@@ -22,14 +22,14 @@ class Axis:
     """The text at each tick."""
 
     @classmethod
-    def around(cls, values: ArrayLike, title: str = "", spec: str = "g") -> Self:
+    def around(cls, values: ArrayLike, title: str = "", spec: str = "g", least_step: float = 0) -> Self:
         """An axis that holds all the finite `values`, with ticks at round numbers in the format `spec`."""
         values = np.asarray(values, float)
         values = values[np.isfinite(values)]
         low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
         margin = (high - low) * _MARGIN if not np.isclose(low, high, rtol=1e-9, atol=1e-12) else 0.5
         low, high = low - margin, high + margin
-        least = (high - low) / _MOST_TICKS
+        least = max((high - low) / _MOST_TICKS, least_step)
         unit = 10 ** np.floor(np.log10(least))
         step = next(unit * multiple for multiple in (1, 2, 5, 10, 20) if unit * multiple >= least)
         ticks = [float(count * step) for count in range(int(np.ceil(low / step)), int(high // step) + 1)]
@@ -46,6 +46,30 @@ class Line:
     colour: str
     x: NDArray
     y: NDArray
+    dots: NDArray = field(default_factory=lambda: np.empty(0, int))
+    """Which of the points are marked."""
+    is_backdrop: bool = False
+    """Drawn wide and pale, so that it shows behind lines that follow it exactly."""
+
+    @classmethod
+    def through(cls, name: str, colour: str, x: ArrayLike, y: ArrayLike) -> Self:
+        """Points that are not finite are left out."""
+        points = np.array([x, y], float)
+        return cls(name, colour, *points[:, np.isfinite(points).all(axis=0)])
+
+
+@dataclass(frozen=True)
+class BarChart:
+    """Upright bars, evenly spaced, that rise from the foot of `y`."""
+
+    heights: Mapping[str, float]
+    colours: list[str]
+    x_title: str
+    y: Axis
+
+    @property
+    def x(self) -> Axis:
+        return Axis(-0.5, len(self.heights) - 0.5, self.x_title, dict(enumerate(self.heights)))
 
 
 @dataclass(frozen=True)
@@ -53,7 +77,7 @@ class LineChart:
     lines: list[Line]
     x: Axis
     y: Axis
-    diagonal: bool
+    diagonal: bool = False
     """Both axes have one scale, and y = x is drawn."""
 
     @classmethod
@@ -66,11 +90,8 @@ class LineChart:
         diagonal: bool = False,
         y_spec: str = "g",
     ) -> Self:
-        """From each series' x and y values. Points that are not finite are left out."""
-        lines = []
-        for index, (name, values) in enumerate(series.items()):
-            points = np.array(values, float)
-            lines.append(Line(name, series_colour(index), *points[:, np.isfinite(points).all(axis=0)]))
+        """From each series' x and y values."""
+        lines = [Line.through(name, series_colour(i), *series[name]) for i, name in enumerate(series)]
         across = np.concatenate([[], *(line.x for line in lines)])
         up = np.concatenate([[], *(line.y for line in lines)])
         if diagonal:

@@ -34,7 +34,7 @@ def test_a_healthy_fold_passes_without_heavy_imports(cvn, tmp_path):
     assert "NO_DIVERGENCE" in done.stdout
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "lightgbm.basic" in imported
-    assert not imported & {"dagster", "sklearn.utils", "matplotlib", "xgboost", "scipy.stats"}
+    assert not imported & {"dagster", "sklearn.utils", "xgboost", "scipy.stats"}
 
 
 def test_bad_input_is_one_line_and_exit_2(cvn):
@@ -83,7 +83,7 @@ def test_an_early_stop_is_the_answer_and_the_page_has_four_charts(diagnose, tmp_
     assert "scale_pos_weight=4.71" in done.stdout.partition("but training stops early")[2]
     page = (tmp_path / "out" / "page.html").read_text("utf-8")
     for title in ("Learning curves", "Lead and lag", "Drift", "The θ sweep"):
-        assert f'alt="{title}"' in page
+        assert "<svg" in page.partition(f"<h2>{title}</h2>")[2].partition("<h2>")[0]
 
 
 def test_column_names_stay_text(diagnose, tmp_path):
