@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +24,7 @@ from cvn_assets.settings.training import (
     CalibrationMethod,
     Loss,
     Trees,
+    Tuning,
 )
 
 if TYPE_CHECKING:
@@ -42,13 +43,17 @@ class Adoption(Section):
     loss: Loss
     calibration: CalibrationMethod
     trees: Trees
+    tuning: Tuning
+    """Each cell tuned its own trees from `trees`, so what was judged is this search, not one result of it."""
     locked_at: datetime
     forced: bool
     synthetic: bool
     evidence: dict[str, Any]
 
     def __str__(self) -> str:
-        return f"{self.variant} (gamma {self.loss.gamma:g}, alpha {self.loss.alpha:g}, {self.calibration})"
+        loss = f"gamma {self.loss.gamma:g}, alpha {self.loss.alpha:g}"
+        tuned = f", tuning.trials {self.tuning.trials}" if self.tuning.trials else ""
+        return f"{self.variant} ({loss}, {self.calibration}{tuned})"
 
 
 class _BaselineFile(Section):
@@ -74,6 +79,7 @@ class ChosenLoss:
     trees: Trees | None
     """The tree settings that the locked variant was tested with. None when nothing is locked."""
     source: str
+    locked: Adoption | None = None
 
 
 def baseline_path(home: Path) -> Path:
@@ -85,7 +91,7 @@ def resolve_loss(home: Path) -> ChosenLoss:
     if locked := _read(home).current:
         on_synthetic = ", on the synthetic market" if locked.synthetic else ""
         source = f"{baseline_path(home)} ({locked.variant}{on_synthetic})"
-        chosen = ChosenLoss(locked.loss, locked.calibration, locked.trees, source)
+        chosen = ChosenLoss(locked.loss, locked.calibration, locked.trees, source, locked)
     else:
         chosen = ChosenLoss(Loss(**BUILT_IN_VARIANTS[BASELINE]), Calibration().method, None, "default")
     chosen = _overridden(chosen)
@@ -127,7 +133,7 @@ def _overridden(chosen: ChosenLoss) -> ChosenLoss:
             f"set {_FUNCTION}={_LOG_LOSS}"
         )
     source = f"environment ({', '.join(given)})" + (f" over {chosen.source}" if chosen.trees else "")
-    return ChosenLoss(loss, chosen.calibration, chosen.trees, source)
+    return replace(chosen, loss=loss, source=source)
 
 
 def lock_baseline(
@@ -157,6 +163,7 @@ def lock_baseline(
         loss=settings.variants[name].loss,
         calibration=settings.calibration.method,
         trees=settings.trees_of(name),
+        tuning=settings.tuning,
         locked_at=datetime.now(UTC).replace(microsecond=0),
         forced=not earned,
         synthetic=synthetic,

@@ -150,7 +150,7 @@ def _recommend(errors: ProbabilityErrors, configured: str, timeline: Timeline) -
     finding = (
         f"There is no clear winner: {lowest}, but it does not clearly beat {', '.join(rivals)}."
         if rivals
-        else f"There is a clear winner: {lowest}, and clearly beats every other method."
+        else f"There is a clear winner: {lowest}, and its ECE is clearly below every other method's."
     )
     advice = (
         f"Keep {configured}."

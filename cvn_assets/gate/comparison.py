@@ -41,7 +41,8 @@ def compare(
             in every fold. A cell that is absent, or lacks a variant, makes the decision INCONCLUSIVE.
 
     Raises:
-        InputError: A value is unusable, a row is repeated, or a cell's variants differ in their rows.
+        InputError: A value is unusable, a row is repeated or no test row, or a cell's variants differ in
+            their rows.
     """
     trading = Trading.checked({"cost_bps": cost_bps}, "compare")
     gate = limits if isinstance(limits, GateLimits) else GateLimits.checked(limits or {}, "limits")
@@ -52,12 +53,24 @@ def compare(
     if not (variants := [name for name in table.variants if name != baseline]):
         raise InputError(f"{SOURCE}: there is no variant to compare with the baseline '{baseline}'")
 
-    named = product(table.cryptos, table.folds) if cells is None else cells
-    expected = {(str(crypto), fold_name(fold)) for crypto, fold in named}
+    expected = _expected_cells(table, cells)
     missing = [MissingCell(*key, "it has no rows") for key in expected - table.rows.keys()]
     scored = (_score(key, cell, trading) for key, cell in table.cells())
     outcome = decide(scored, missing, baseline, variants, _AS_GIVEN, gate, trading)
-    return outcome.model_copy(update={"notes": [*table.notes, *outcome.notes]})
+    return outcome.noting(*table.notes)
+
+
+def _expected_cells(table: Predictions, cells: Iterable[CellKey] | None) -> set[CellKey]:
+    if cells is None:
+        return set(product(table.cryptos, table.folds))
+    try:
+        expected = {(str(crypto), fold_name(fold)) for crypto, fold in cells}
+    except (TypeError, ValueError):
+        raise InputError("cells= takes (crypto, fold) pairs, such as [('BTC', 1), ('BTC', 2)]") from None
+    for crypto, fold in table.rows:
+        if (crypto, fold) not in expected:
+            raise InputError(f"{SOURCE}: {crypto} fold {fold} is not in cells=; list it, or drop its rows")
+    return expected
 
 
 def _score(key: CellKey, cell: dict[str, Columns], trading: Trading) -> CellScores:

@@ -10,7 +10,7 @@ from cvn_assets.gate.cell import CellScores, MissingCell, name_order
 from cvn_assets.gate.criteria import Evidence, LiftTest, abandon_grounds, lock_criteria, verdict
 from cvn_assets.gate.performance import equity_curves, resample_f1, score_model, with_reasons
 from cvn_assets.gate.results import CellLift, ModelScores, Outcome, VariantOutcome, best_of
-from cvn_assets.gate.statements import describe_money, summarise
+from cvn_assets.gate.statements import describe_money, describe_suspects, summarise
 from cvn_assets.gate.statistics import Resampled, benjamini_hochberg, cohens_d, estimate_mean, why_untestable
 from cvn_assets.gate.timeline import Timeline, lay_out
 from cvn_assets.settings.limits import GateLimits, Trading
@@ -26,9 +26,15 @@ def evaluate_study(
     cells: Iterable[CellScores], missing: Sequence[MissingCell], settings: Settings
 ) -> Outcome:
     variants = [name for name in settings.variant_names if name != BASELINE]
-    return decide(
+    outcome = decide(
         cells, missing, BASELINE, variants, settings.calibration.method, settings.gate, settings.trading
     )
+    if own_trees := [name for name in variants if settings.trees_of(name) != settings.trees_of(BASELINE)]:
+        return outcome.noting(
+            f"The tree settings of {', '.join(own_trees)} differ from the baseline's, "
+            "so a lift is not that of the loss alone."
+        )
+    return outcome
 
 
 def decide(
@@ -86,7 +92,7 @@ def decide(
         time_blocks=timeline.blocks,
         calibration=compare_calibrations(errors, cells, timeline),
         equity=equity_curves(names, cells, timeline, cost),
-        notes=timeline.notes,
+        notes=[*timeline.notes, *describe_suspects(list(models.values()))],
     )
 
 
@@ -110,8 +116,9 @@ def _why_not_comparable(cell: CellScores, names: Sequence[str], calibration: str
         return f"it was scored under {cell.calibration}, not {calibration}"
     if lacking := [name for name in names if name not in cell.variants]:
         return f"it has no predictions of {', '.join(lacking)}"
-    if not cell.is_buy.any():
-        return "its test rows hold no BUY label, so F1 cannot tell models apart"
+    if cell.is_buy.all() or not cell.is_buy.any():
+        absent = "NOT_BUY" if cell.is_buy[0] else "BUY"
+        return f"its test rows hold no {absent} label, so F1 cannot measure skill"
     return None
 
 

@@ -35,12 +35,9 @@ def score_model(
 ) -> ModelScores:
     """`edge` is its F1 less that of always BUY. `cost` is that of a round trip."""
     rows = [cell.rows[cell.positions[variant, cell.calibration]] for cell in cells]
-    scores: dict[str, Any] = {}
-    for name in _AVERAGED:
-        values = [row[name] for row in rows]
-        scores[name] = None if None in values else float(np.mean(values))
+    scores: dict[str, Any] = {name: float(np.mean([row[name] for row in rows])) for name in _AVERAGED}
     scores["edge_ci95"] = found.ci95 if (found := estimate_mean(edge, timeline)) else None
-    reasons = {"auc": "a cell's test rows are all BUY", "edge_ci95": why_untestable(timeline) or ""}
+    reasons = {"edge_ci95": why_untestable(timeline) or ""}
 
     if no_trades := _why_no_trades(cells):
         return with_reasons(ModelScores(variant=variant, **scores), reasons, no_trades)

@@ -11,13 +11,20 @@ from numpy.typing import NDArray
 from cvn_assets.data.fold_values import distinct_texts, plain_word, read_indexes, read_labels, read_numbers
 from cvn_assets.errors import InputError
 from cvn_assets.gate.cell import name_order
-from cvn_assets.gate.validation import as_flags, check_probability, check_returns, check_times
+from cvn_assets.gate.validation import (
+    as_flags,
+    check_probability,
+    check_returns,
+    check_same_trade,
+    check_side,
+    check_times,
+)
 
 REQUIRED_COLUMNS = ("crypto", "fold", "variant", "label", "probability", "signal")
 EXIT_COLUMNS = ("timestamp", "label_end", "trade_return")
 MAX_CELLS = 10_000
 SOURCE = "predictions"
-_OWN_RETURNS = "The variants differ in trade_return on the same rows, so each is traded at its own returns."
+_OWN_EXITS = "The variants differ in {} on the same rows, so each is traded at its own returns and exits."
 
 CellKey = tuple[str, int | str]
 Columns = dict[str, NDArray]
@@ -63,9 +70,14 @@ class Predictions:
                 variant: {name: values[rows] for name, values in self.columns.items()}
                 for variant, rows in rows_of.items()
             }
-            _check_paired(cell, f"{crypto} fold {fold}")
-            if _OWN_RETURNS not in self.notes and _returns_differ(cell):
-                self.notes.append(_OWN_RETURNS)
+            where = f"{crypto} fold {fold}"
+            _check_paired(cell, where)
+            for variant, own in cell.items():
+                check_side(own["probability"], own["label"], own["signal"], f"{where}, '{variant}'")
+                check_same_trade(own["label"], own.get("trade_return"), f"{where}, '{variant}'")
+            for column in _differing_exits(cell):
+                if (note := _OWN_EXITS.format(column)) not in self.notes:
+                    self.notes.append(note)
             yield (crypto, fold), cell
 
 
@@ -85,6 +97,8 @@ def _known_columns(table: pd.DataFrame) -> dict[str, pd.Series]:
             raise InputError(f"{SOURCE}: more than one column is called '{name}'; keep one")
         if name in wanted:
             found[name] = column.array
+        elif name == "split":
+            _require_test_rows(column)
     for level, title in enumerate(table.index.names):
         if (name := plain_word(title)) in wanted:
             found.setdefault(name, table.index.get_level_values(level).array)
@@ -96,6 +110,15 @@ def _known_columns(table: pd.DataFrame) -> dict[str, pd.Series]:
     if known.empty:
         raise InputError(f"{SOURCE}: the table has no rows")
     return {name: known[name] for name in found if name in REQUIRED_COLUMNS or known[name].notna().any()}
+
+
+def _require_test_rows(split: pd.Series) -> None:
+    _, texts = distinct_texts(split, _where("split"))
+    if seen := [text for text in texts if plain_word(text).startswith(("train", "val"))]:
+        raise InputError(
+            f"{SOURCE}: 'split' is {seen[0][:40]!r} in some rows, and a model is flattered by rows that "
+            "shaped it; keep only the test rows"
+        )
 
 
 def _read_values(given: dict[str, pd.Series], notes: list[str]) -> Columns:
@@ -110,7 +133,7 @@ def _read_values(given: dict[str, pd.Series], notes: list[str]) -> Columns:
     check_probability(columns["probability"], SOURCE)
     check_times(columns.get("timestamp"), columns.get("label_end"), SOURCE)
     if "trade_return" in columns:
-        check_returns(np.where(columns["signal"], columns["trade_return"], 0), SOURCE)
+        check_returns(columns["trade_return"], SOURCE, needed=columns["signal"])
     return columns
 
 
@@ -131,9 +154,12 @@ def _where(column: str) -> str:
     return f"{SOURCE}, column {column!r}"
 
 
-def _returns_differ(cell: dict[str, Columns]) -> bool:
+def _differing_exits(cell: dict[str, Columns]) -> Iterator[str]:
     returns = np.array([own["trade_return"] for own in cell.values() if "trade_return" in own])
-    return bool(len(returns) and (np.fmax.reduce(returns) > np.fmin.reduce(returns) + 1e-6).any())
+    if len(returns) and (np.fmax.reduce(returns) > np.fmin.reduce(returns) + 1e-6).any():
+        yield "trade_return"
+    if len({own["label_end"].tobytes() for own in cell.values() if "label_end" in own}) > 1:
+        yield "label_end"
 
 
 def _check_paired(cell: dict[str, Columns], where: str) -> None:

@@ -1,6 +1,6 @@
 """What the gate returns. Every value is plain JSON data, so `model_dump_json` round-trips."""
 
-from typing import Literal, get_args
+from typing import Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -179,6 +179,10 @@ class Outcome(_Frozen):
 
     def variant(self, name: str) -> VariantOutcome:
         return {outcome.variant: outcome for outcome in self.variants}[name]
+
+    def noting(self, *notes: str) -> Self:
+        """A copy with these notes before its own."""
+        return self.model_copy(update={"notes": [*notes, *self.notes]})
 
     def __str__(self) -> str:
         verdicts = [f"{one.variant}: {one.verdict} ({'; '.join(one.reasons)})" for one in self.variants]

@@ -11,7 +11,14 @@ from numpy.typing import NDArray
 from cvn_assets.data.fold import Split
 from cvn_assets.errors import InputError
 from cvn_assets.gate.cell import CellScores, Clock, chunk_of_rows
-from cvn_assets.gate.validation import as_flags, check_probability, check_returns, check_times
+from cvn_assets.gate.validation import (
+    as_flags,
+    check_label_index,
+    check_probability,
+    check_returns,
+    check_same_trade,
+    check_times,
+)
 from cvn_assets.metrics import probability as probabilities
 from cvn_assets.metrics.ranking import roc_auc
 from cvn_assets.metrics.thresholds import f1_buy
@@ -119,12 +126,14 @@ def score_cell(
     if not len(test):
         raise InputError(f"{where}: there are no test rows to score")
     check_times(test.timestamp, test.label_end, where)
+    check_label_index(test.timestamp, test.label_timestamp, where)
     if test.trade_return is not None:
         check_returns(test.trade_return, where)
     order = np.arange(len(test)) if test.timestamp is None else np.argsort(test.timestamp, kind="stable")
     is_buy = as_flags(test.label, where, "label")[order]
     columns = (test.timestamp, test.label_end, test.trade_return)
     exits = Exits(*(None if values is None else values[order] for values in columns))
+    check_same_trade(is_buy, exits.trade_return, where)
 
     margins = {candidate.variant: candidate.margins for candidate in candidates}
     aucs = {variant: roc_auc(is_buy, values[order]) for variant, values in margins.items()}

@@ -86,7 +86,13 @@ def why_untestable(timeline: Timeline) -> str | None:
         return f"too few cells to test ({cells}, and {MIN_CELLS} are needed); add folds or cryptos"
     if timeline.blocks < MIN_BLOCKS:
         return (
-            f"too short a test period ({timeline.blocks} time blocks that outlast the labels, "
+            f"too short a test period ({MIN_BLOCKS} time blocks that outlast the labels are needed, "
+            f"and it holds {timeline.blocks}); add history"
+        )
+    # A few lucky hits have no spread, which would pass for certainty.
+    if timeline.blocks_with_buys < MIN_BLOCKS:
+        return (
+            f"too few BUY labels to test (they fall in {timeline.blocks_with_buys} of the time blocks, "
             f"and {MIN_BLOCKS} are needed); add history"
         )
     return None

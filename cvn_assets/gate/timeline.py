@@ -28,13 +28,14 @@ class Timeline:
     """For each cell, the step of each of its rows."""
     length: int
     blocks: int
+    blocks_with_buys: int
     fold_of_cell: NDArray
     dates: NDArray | None
     """The time of each step, where the cells have real times."""
     notes: list[str]
 
     def block_of_rows(self, cell: int) -> NDArray:
-        return self.steps[cell].astype(np.intp) * self.blocks // self.length
+        return _block_of(self.steps[cell], self.blocks, self.length)
 
     def block_sums(self, cell: int, rows: NDArray | slice, values: NDArray | None = None) -> NDArray:
         """The sum of `values` (or the count) over some of a cell's rows, in each block."""
@@ -59,7 +60,7 @@ def lay_out(cells: Sequence[CellScores]) -> Timeline:
         ]
     elif _windows_overlap(cells):
         notes.append(
-            "Some folds of one crypto cover the same timestamps. The test counts such a period once; "
+            "Some folds of one crypto overlap in time. The test counts such a period once; "
             "trade counts and equity count it once for each fold."
         )
     if len(folds) < 3:
@@ -71,13 +72,22 @@ def lay_out(cells: Sequence[CellScores]) -> Timeline:
     steps = [steps_of[time.tobytes()] for time in times]
 
     spans = np.array([rows[-1] - rows[0] + 1 for rows in steps])
-    reach = max(cell.label_reach * span / len(cell.time) for cell, span in zip(cells, spans, strict=True))
+    # Where cryptos' bars are not in step, one row spans several steps, which add no history.
+    steps_per_row = spans / [len(rows) for rows in steps]
+    reach = (steps_per_row * [cell.label_reach for cell in cells]).max()
     # Blocks grow with the study, to hold slow swings in the signals as well as overlapping labels.
-    block_length = min(2 * np.sqrt(len(stamps)), float(np.median(spans)) / MIN_BLOCKS_PER_CELL)
+    grown = 2 * np.sqrt(len(stamps) * np.median(steps_per_row))
+    block_length = min(grown, float(np.median(spans)) / MIN_BLOCKS_PER_CELL)
     blocks = int(np.clip(len(stamps) / max(block_length, LABELS_PER_BLOCK * max(reach, 1)), 1, MAX_BLOCKS))
     has_dates = not reason and cells[0].clock == "time"
     dates = stamps.view("datetime64[ns]") if has_dates else None
-    return Timeline(steps, len(stamps), blocks, fold_of_cell, dates, notes)
+    buy_steps = np.concatenate([rows[cell.is_buy] for cell, rows in zip(cells, steps, strict=True)])
+    with_buys = len(np.unique(_block_of(buy_steps, blocks, len(stamps))))
+    return Timeline(steps, len(stamps), blocks, with_buys, fold_of_cell, dates, notes)
+
+
+def _block_of(steps: NDArray, blocks: int, length: int) -> NDArray:
+    return steps.astype(np.intp) * blocks // length
 
 
 def _why_times_cannot_be_matched(cells: Sequence[CellScores]) -> str | None:

@@ -38,6 +38,12 @@ def test_a_lock_adopts_the_loss_and_calibration_with_its_evidence(tmp_path, capl
     assert stored["evidence"]["variant"]["ci95"] == list(WON.best.ci95)
 
 
+def test_a_lock_keeps_the_search_that_was_judged(tmp_path, monkeypatch):
+    assert "tuning.trials 7" in str(lock(tmp_path, settings=ONE_VARIANT.changed(tuning={"trials": 7})))
+    monkeypatch.setenv("CVN_FOCAL_GAMMA", "1")
+    assert resolve_loss(tmp_path).locked.tuning.trials == 7
+
+
 @pytest.mark.parametrize("options", [{"outcome": LOST}, {"variant": "none"}])
 def test_anything_but_a_lock_needs_force(tmp_path, options):
     with pytest.raises(LockRefusedError, match="--force"):

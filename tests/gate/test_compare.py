@@ -57,6 +57,7 @@ def test_a_lift_that_comes_only_from_buying_nearly_every_bar_is_not_locked():
         (TABLE[~IN_FIRST_CELL], "it has no rows"),
         (TABLE[~(IN_FIRST_CELL & IS_BETTER)], "it has no predictions of better"),
         (TABLE.assign(label=TABLE["label"].mask(IN_FIRST_CELL, 0)), "hold no BUY label"),
+        (TABLE.assign(label=TABLE["label"].mask(IN_FIRST_CELL, 1)), "hold no NOT_BUY label"),
     ],
 )
 def test_a_missing_cell_prevents_a_decision_but_the_rest_is_shown(table, reason):
@@ -125,6 +126,35 @@ def test_a_variant_with_worse_returns_of_its_own_is_abandoned_whatever_its_lift(
     assert EXPECTED.notes == []
 
 
+def test_exits_of_a_variants_own_are_pointed_out():
+    outcome = compare(TABLE.assign(label_end=TABLE["label_end"].mask(IS_BETTER, TABLE["timestamp"])))
+    assert "differ in label_end" in outcome.notes[0]
+
+
+def test_a_model_too_good_to_be_true_is_pointed_out():
+    (note,) = compare(SMALL.predictions(0, leaky=0.99)).notes
+    assert note.startswith("leaky has a test AUC of 0.99")
+
+
+def test_one_lucky_call_shared_by_all_cryptos_is_not_locked():
+    table = TABLE[(TABLE["fold"] == 0) & (TABLE["variant"] != "worse")]
+    rally, miss = (table["timestamp"] == day for day in ("2024-01-02", "2024-01-04"))
+    signal = rally.where(table["variant"] == "better", miss)
+    returns = np.where(rally, 0.02, -0.01)
+    outcome = compare(table.assign(label=rally, signal=signal, probability=0.01, trade_return=returns))
+    assert (outcome.decision, outcome.best.delta_f1) == ("INCONCLUSIVE", 1)
+    assert "too few BUY labels" in outcome.summary
+
+
+def test_bars_stamped_seconds_apart_add_no_history():
+    delay = pd.to_timedelta(TABLE["crypto"].str[-1].astype(int), "s")
+    outcome = compare(
+        TABLE.assign(timestamp=TABLE["timestamp"] + delay, label_end=TABLE["label_end"] + delay)
+    )
+    assert outcome.time_blocks == EXPECTED.time_blocks
+    assert outcome.best.ci95 == pytest.approx(EXPECTED.best.ci95, abs=0.002)
+
+
 def test_costs_and_limits_can_be_changed():
     free = compare(TABLE, cost_bps=0, limits={"min_delta_f1": 0.5})
     assert free.decision == "ABANDON"
@@ -133,7 +163,8 @@ def test_costs_and_limits_can_be_changed():
 
 def test_money_is_claimed_only_when_its_interval_is_above_zero():
     even = EXPECTED.best.break_even_cost_bps
-    assert compare(TABLE, cost_bps=even + 1).money.startswith("No model makes money")
+    assert compare(TABLE, cost_bps=even + 8).money.startswith("No model makes money")
+    assert "a gain is not ruled out" in compare(TABLE, cost_bps=even + 1).money
     assert compare(TABLE, cost_bps=even - 0.1).money.startswith("No model is shown to make money")
     assert compare(TABLE, cost_bps=even - 8).money.startswith("better made money")
 

@@ -24,12 +24,17 @@ def with_value(column, value):
     return table
 
 
+def shifted(column, rows):
+    return TABLE.groupby(["variant", "crypto"])[column].shift(rows, fill_value=0)
+
+
 SAME_TABLE = {
     "shuffled": lambda: TABLE.sample(frac=1, random_state=0),
     "repeated index": lambda: TABLE.set_axis([0] * len(TABLE)),
     "columns in the index": lambda: TABLE.set_index(["crypto", "timestamp"]),
     "other letter case": lambda: TABLE.rename(columns=lambda name: name.title().replace("_", " ")),
     "other columns": lambda: TABLE.assign(comment=None),
+    "marked as test rows": lambda: TABLE.assign(split="test"),
     "through CSV": lambda: pd.read_csv(io.StringIO(TABLE.to_csv())),
     "empty rows": lambda: TABLE.reindex(range(-2, len(TABLE) + 2)),
     "nullable types": lambda: TABLE.convert_dtypes(),
@@ -81,6 +86,12 @@ FAULTS = {
         trade_return=TABLE["trade_return"] * 1e4
     ),
     "'trade_return' must be a fraction.* is inf": lambda: TABLE.assign(trade_return=np.inf),
+    "'trade_return' must be a fraction.* is 9999": lambda: TABLE.assign(trade_return=9999.0),
+    "subtract 1 from a price ratio": lambda: TABLE.assign(trade_return=TABLE["trade_return"] + 1),
+    "'trade_return' 1 row later": lambda: TABLE.assign(trade_return=shifted("trade_return", 1)),
+    "'trade_return' 5 rows earlier": lambda: TABLE.assign(label=shifted("label", 5)),
+    "give the probability of BUY": lambda: TABLE.assign(probability=1 - TABLE["probability"]),
+    "keep only the test rows": lambda: TABLE.assign(Split=np.where(TABLE["fold"], "test", "Train")),
     "'timestamp' must be a time": lambda: with_value("timestamp", None),
     "'label_end' must be no earlier": lambda: with_value("label_end", pd.Timestamp("2020-01-01")),
     "holds times but label_end holds row numbers": lambda: TABLE.assign(label_end=4),
@@ -98,7 +109,17 @@ def test_a_faulty_table_is_refused_in_one_line(message):
     assert "\n" not in str(refusal.value)
 
 
-@pytest.mark.parametrize("arguments", [{"cost_bps": -1}, {"cost_bps": np.nan}, {"limits": {"min_lift": 1}}])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"cost_bps": -1},
+        {"cost_bps": np.nan},
+        {"limits": {"min_lift": 1}},
+        {"cells": 8},
+        {"cells": ["COIN0"]},
+        {"cells": [("COIN0", 0)]},
+    ],
+)
 def test_a_bad_argument_is_refused(arguments):
-    with pytest.raises(InputError, match=r"cost_bps|min_lift"):
+    with pytest.raises(InputError, match=r"cost_bps|min_lift|cells="):
         compare(TABLE, **arguments)

@@ -79,6 +79,15 @@ def test_a_faulty_test_row_is_named(column, value):
         score(replace(as_split(ROWS), **{column: values}))
 
 
+def test_test_labels_on_the_wrong_rows_are_refused():
+    test = as_split(ROWS)
+    assert score(replace(test, label_timestamp=test.timestamp)).rows == score().rows
+    with pytest.raises(InputError, match="'label_timestamp' must be the row's timestamp"):
+        score(replace(test, label_timestamp=test.timestamp + np.timedelta64(15, "m")))
+    with pytest.raises(InputError, match="'trade_return' 2 rows earlier"):
+        score(replace(test, label=np.roll(test.label, 2)))
+
+
 def test_stored_scores_read_back_unchanged():
     content = score().to_bytes()
     assert CellScores.from_bytes(content).rows == score().rows

@@ -10,7 +10,7 @@ from cvn_assets.gate.outcome import MissingCell, evaluate_study
 from cvn_assets.report.study import CellStatus, Provenance, render_report
 from cvn_assets.settings.study import Settings
 from cvn_assets.settings.training import CALIBRATIONS
-from tests.gate.studies import ONE_VARIANT, SMALL, Market, scored_cells
+from tests.gate.studies import ONE_VARIANT, OTHER_VARIANTS_OFF, SMALL, Market, scored_cells
 
 AWKWARD = "=<script>alert(1)</script>\"'|../{{7*7}}"
 PROVENANCE = Provenance("some candles", False, "cvn run --home study", "[gate]", "f1n6e7", {"xgboost": "3.2"})
@@ -82,6 +82,19 @@ def test_what_was_not_checked_says_so(column):
     assert "standard is not proven" in page
     assert f"was not checked: there is no {column} column" in page
     assert "Net equity" not in page
+
+
+def test_a_study_too_small_to_test_claims_nothing_about_chance(cells):
+    page = report(cells[:2])
+    assert "No model scores more" not in page
+    assert "beyond chance was not checked: too few cells" in page
+
+
+def test_a_lift_is_not_put_down_to_the_loss_when_the_trees_differ_too(cells):
+    deeper = Settings(variants={**OTHER_VARIANTS_OFF, "standard": {"trees": {"max_depth": 8}}})
+    page = render_report(evaluate_study(cells, [], deeper), [], PROVENANCE)
+    assert "not that of the loss alone" in page.partition("<h2")[0]
+    assert "loss alone" not in report(cells)
 
 
 def test_a_reason_shared_by_many_cells_is_given_once(cells):
