@@ -9,6 +9,7 @@ from cvn_assets.gate.statistics import ROUNDING
 from cvn_assets.settings.limits import GateLimits
 
 _RELATIONS = {"<": operator.lt, "≤": operator.le, ">": operator.gt, "≥": operator.ge}
+_GAINS = {"f1_buy": "Δ F1", "expectancy_net": "Δ net expectancy", "sortino": "Δ Sortino", "ece_hold": "Δ ECE"}
 
 
 class LiftTest(NamedTuple):
@@ -48,16 +49,14 @@ class Evidence:
 
 def lock_criteria(evidence: Evidence, limits: GateLimits) -> list[Criterion]:
     lower, _, p_bh, no_test = _test_results(evidence)
-    earned, ece = evidence.gain("expectancy_net"), evidence.gain("ece_hold")
-    no_f1, no_trades = evidence.why_no("f1_buy"), evidence.why_no("expectancy_net")
     return [
-        _judge("lift", "Δ F1", evidence.gain("f1_buy"), "≥", limits.min_delta_f1, no_f1),
+        _judge_gain("lift", evidence, "f1_buy", "≥", limits.min_delta_f1),
         _judge("interval", "Lower end of the 95% interval of Δ F1", lower, ">", 0, no_test),
         _judge("significance", "Benjamini-Hochberg p", p_bh, "<", limits.max_p_value, no_test),
         _effect_size(evidence, limits),
-        _judge("expectancy", "Δ net expectancy", earned, "≥", 0, no_trades),
+        _judge_gain("expectancy", evidence, "expectancy_net", "≥", 0),
         _sortino(evidence),
-        _judge("calibration", "Δ ECE", ece, "≤", limits.max_ece_rise, no_f1),
+        _judge_gain("calibration", evidence, "ece_hold", "≤", limits.max_ece_rise),
         _beats_always_buy(evidence, limits),
         _judge("complete", "Missing or blocked cells", evidence.missing_cells, "≤", 0),
     ]
@@ -65,15 +64,11 @@ def lock_criteria(evidence: Evidence, limits: GateLimits) -> list[Criterion]:
 
 def abandon_grounds(evidence: Evidence, limits: GateLimits) -> list[Criterion]:
     _, upper, _, no_test = _test_results(evidence)
-    earned, ece = evidence.gain("expectancy_net"), evidence.gain("ece_hold")
-    no_f1, no_trades = evidence.why_no("f1_buy"), evidence.why_no("expectancy_net")
     return [
-        _judge("no_lift", "Δ F1", evidence.gain("f1_buy"), "<", limits.min_delta_f1, no_f1),
+        _judge_gain("no_lift", evidence, "f1_buy", "<", limits.min_delta_f1),
         _judge("clearly_worse", "Upper end of the 95% interval of Δ F1", upper, "<", 0, no_test),
-        _judge(
-            "expectancy_drop", "Δ net expectancy", earned, "≤", -limits.abandon_expectancy_drop, no_trades
-        ),
-        _judge("miscalibrated", "Δ ECE", ece, ">", limits.abandon_ece_rise, no_f1),
+        _judge_gain("expectancy_drop", evidence, "expectancy_net", "≤", -limits.abandon_expectancy_drop),
+        _judge_gain("miscalibrated", evidence, "ece_hold", ">", limits.abandon_ece_rise),
         _over_focused(evidence),
     ]
 
@@ -104,6 +99,10 @@ def _judge(
     return Criterion(**rule, value=value, outcome="MET" if holds else "NOT_MET")
 
 
+def _judge_gain(name: str, evidence: Evidence, score: str, relation: str, limit: float) -> Criterion:
+    return _judge(name, _GAINS[score], evidence.gain(score), relation, limit, evidence.why_no(score))
+
+
 def _settled(criterion: Criterion, outcome: str, note: str) -> Criterion:
     """Give an outcome to a criterion that has no finite value."""
     return criterion.model_copy(update={"outcome": outcome, "note": note})
@@ -125,7 +124,7 @@ def _effect_size(evidence: Evidence, limits: GateLimits) -> Criterion:
 
 
 def _sortino(evidence: Evidence) -> Criterion:
-    criterion = _judge("sortino", "Δ Sortino", evidence.gain("sortino"), "≥", 0, evidence.why_no("sortino"))
+    criterion = _judge_gain("sortino", evidence, "sortino", "≥", 0)
     if criterion.value is not None or evidence.gain("expectancy_net") is None:
         return criterion
     # Both trade, so whichever lacks a ratio never lost, and no ratio is higher than that.
