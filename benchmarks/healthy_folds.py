@@ -50,18 +50,20 @@ def bank_folds() -> Iterator[Fold]:
 
 
 def report(title: str, folds: Iterator[Fold]) -> None:
-    statuses, seconds = [], []
+    statuses, seconds, rows, widths = [], [], [], []
     for fold in folds:
         start = time.process_time()
         statuses.append(diagnose(fold).status)
         seconds.append(time.process_time() - start)
-    size = f"{len(fold.train) + len(fold.val):,} × {len(fold.feature_names)}"
+        rows.append(len(fold.train) + len(fold.val))
+        widths.append(len(fold.feature_names))
+    size = f"{median(rows):,.0f} × {median(widths):.0f}"
     counts = " | ".join(str(statuses.count(status)) for status in ("DIVERGENCE_LOCATED", "INCONCLUSIVE"))
     print(f"| {title} | {size} | {len(statuses)} | {counts} | {median(seconds):.2f} |", flush=True)
 
 
 def main() -> None:
-    print("| Folds | Rows × features | Tried | Blocked | Inconclusive | Median CPU seconds |")
+    print("| Folds | Median rows × features | Tried | Blocked | Inconclusive | Median CPU seconds |")
     print("| --- | --- | --- | --- | --- | --- |")
     for timeframe, features in product(("5m", "15m", "1h"), FEATURE_SETS):
         report(f"{timeframe}, {features}", real_folds(timeframe, features))

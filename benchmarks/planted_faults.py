@@ -12,7 +12,8 @@ from itertools import product
 import numpy as np
 from numpy.random import Generator
 
-from benchmarks.faults import FAULTS, Fault
+from benchmarks.faults import FAULTS
+from benchmarks.planting import Fault
 from benchmarks.sample_folds import FEATURE_SETS, LABELS, Sample, bare, real_candles, samples
 from cvn_assets import diagnose
 
@@ -47,22 +48,29 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     random = np.random.default_rng(parser.parse_args().seed)
     picked = pick_samples(random)
-    found, tried = Counter[bool](), Counter[bool]()
+    found, tried = Counter[str](), Counter[str]()
     print(f"| Fault | Right outcome | Strength: folds of {len(picked)} | Weakest found |")
     print("| --- | --- | --- | --- |")
     for fault in FAULTS.values():
-        counts = {strength: times_found(fault, strength, picked, random) for strength in fault.strengths}
-        found[fault.blocks] += sum(counts.values())
-        tried[fault.blocks] += len(counts) * len(picked)
-        reliable = [
-            strength for strength, count in counts.items() if count >= WEAKEST_FOUND_SHARE * len(picked)
-        ]
-        weakest = "" if isinstance(fault.strengths[0], str) else reliable[-1] if reliable else "none"
-        results = ", ".join(f"{strength}: {count}" for strength, count in counts.items())
-        print(f"| {fault.name} | {'block' if fault.blocks else 'warn'} | {results} | {weakest} |", flush=True)
+        results, reliable = [], []
+        for strength in (*fault.strengths, *fault.faint):
+            count, is_faint = times_found(fault, strength, picked, random), strength in fault.faint
+            group = "Faint faults, in italics" if is_faint else f"Faults to {_outcome(fault)}"
+            found[group] += count
+            tried[group] += len(picked)
+            results.append(f"*{strength}: {count}*" if is_faint else f"{strength}: {count}")
+            if count >= WEAKEST_FOUND_SHARE * len(picked) and not isinstance(strength, str):
+                reliable = [str(strength)]
+        print(
+            f"| {fault.name} | {_outcome(fault)} | {', '.join(results)} | {''.join(reliable)} |", flush=True
+        )
     print()
-    for blocks, outcome in ((True, "Blocked for the right reason"), (False, "Warned of and not blocked")):
-        print(f"{outcome}: {found[blocks]:,} of {tried[blocks]:,} ({found[blocks] / tried[blocks]:.1%}).")
+    for group, count in tried.items():
+        print(f"- {group}: {found[group]:,} of {count:,} ({found[group] / count:.1%}).")
+
+
+def _outcome(fault: Fault) -> str:
+    return "block" if fault.blocks else "warn"
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from cvn_assets.forensics.agreement import Agreement, measure_agreement
 from cvn_assets.forensics.column_totals import ColumnTotals
 from cvn_assets.forensics.foresight import Foresight, measure_foresight
 from cvn_assets.forensics.rows import MIN_ROWS, MIN_ROWS_PER_CLASS, Rows
-from cvn_assets.forensics.timing import Step, find_step
+from cvn_assets.forensics.timing import Step, find_earlier_step, find_step
 
 TOO_FEW_LABELS = f"needs {MIN_ROWS} rows and {MIN_ROWS_PER_CLASS} of each class"
 
@@ -51,7 +51,10 @@ class Evidence:
 
     @cached_property
     def own_steps(self) -> dict[str, Step | None]:
-        return {name: find_step(rows) for name, rows in self.rows.items()}
+        train, val = (find_step(rows) for rows in self.rows.values())
+        if train and (val is None or val.lag == train.lag) and self.rows["val"].has_labels:
+            val = find_earlier_step(self.rows["val"], train) or val
+        return {"train": train, "val": val}
 
     def step(self, split: str) -> Step | None:
         """The split's own step or, where it is too short to show one, the other's. None off the market."""

@@ -104,7 +104,7 @@ def _compare_rates(evidence: Evidence, sheet: Sheet) -> None:
     # A fixed barrier is hit more often in a lively month. Train's own periods show how much more.
     periods = np.array_split(evidence.rows["train"].is_buy, 8)
     seasons = np.std([_log_odds((period.sum() + 0.5) / (len(period) + 1)) for period in periods], ddof=1)
-    limit = max(np.log(MAX_ODDS_RATIO), RATE_SIGMAS * max(sampling, seasons))
+    limit = max(np.log(MAX_ODDS_RATIO), RATE_SIGMAS * np.hypot(sampling, seasons))
     sheet.metrics["buy_odds_ratio"] = np.exp(gap)
     observed = (
         f"The BUY rate is {rates[0]:.1%} in train and {rates[1]:.1%} in val: "

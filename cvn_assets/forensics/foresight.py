@@ -95,7 +95,7 @@ def measure_foresight(columns: Rows, features: Rows, step: Step | None) -> Fores
         early = _early_responses(columns, lag + ALIGNED)
         hints = (auc >= HINT_AUC) & (sigmas > SIGMAS) & _is_unpredictable(moves)
         for column in sorted({*early, *np.flatnonzero(hints)}):
-            span, needed = early.get(column, (HINT_SPAN, HINT_FUTURE_SHARE))
+            span, needed = early.get(column, (HINT_SPAN, HINT_FUTURE_SHARE + 3 * columns.noise))
             later = _later_moves(columns.ranks[:, column], moves, span)
             if later.share < 0.1 and columns.persistence[column] > SLOW and columns.has_crisp_news[column]:
                 # A price that is shifted back shows it in its changes, and hardly in its level.

@@ -106,6 +106,20 @@ def find_step(rows: Rows) -> Step | None:
     return Step(lag, columns, rows.response[rows.reach + lag, columns])
 
 
+def find_earlier_step(rows: Rows, known: Step) -> Step | None:
+    """Another split's step, met a few lags sooner. Knowing what to look for, a short split can show it."""
+    moves = bar_moves(rows, known)
+    expected = abs(known.responses[0])
+    for lag in range(known.lag - 3, known.lag):
+        before, at, after = (
+            float(moves @ np.roll(rows.label, lag + offset)) / len(rows) for offset in (-1, 0, 1)
+        )
+        is_step = at > max(4 * rows.noise, 0.7 * expected) and before < 0.5 * at
+        if is_step and after > 0.5 * at:
+            return Step(lag, known.columns, known.responses)
+    return None
+
+
 def rows_late_by_trade_return(rows: Rows) -> int | None:
     """How far the labels trail the trades' returns, where they clearly belong together at some lag."""
     if rows.trade_return is None or not rows.has_labels:
