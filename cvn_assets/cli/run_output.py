@@ -2,8 +2,10 @@
 
 import json
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 
 from rich import box
 from rich.console import Console
@@ -13,6 +15,7 @@ from rich.text import Text
 
 from cvn_assets.events import log_event, logger
 from cvn_assets.gate.results import ModelScores, Outcome
+from cvn_assets.storage.stored_settings import StoredSettings
 from cvn_assets.study.rollup import Rollup
 from cvn_assets.study.study import Study
 
@@ -25,7 +28,7 @@ def progress_bar(study: Study) -> Iterator[Callable[[int], None]]:
     """A bar on a terminal, where log lines would drown it; log lines anywhere else."""
     console, total = Console(stderr=True), len(study.source.cells)
     if console.is_terminal:
-        logger.setLevel(logging.ERROR)
+        logger.setLevel(logging.WARNING)
     log_event("study_started", data=study.source.description, cells=total)
     columns = (TextColumn("Cells"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
@@ -43,6 +46,7 @@ def print_json(rollup: Rollup, computed: int) -> None:
         "missing": [
             {**state.cell._asdict(), "reason": state.problem} for state in rollup.states if state.problem
         ],
+        "warnings": _warned_cells(rollup),
         "data": source.description,
         "synthetic": source.is_synthetic,
         "notes": source.notes,
@@ -55,6 +59,7 @@ def print_json(rollup: Rollup, computed: int) -> None:
 def print_text(rollup: Rollup, computed: int) -> None:
     console, outcome = Console(markup=False, highlight=False, emoji=False), rollup.decide()[1]
     console.print(f"Data: {rollup.study.source.description}", soft_wrap=True)
+    console.print(f"Settings: {StoredSettings.read(rollup.study.home).origin}", soft_wrap=True)
     console.print(
         "Cells: {cleared} of {total} cleared forensics, {computed} computed".format(
             **_counts(rollup, computed)
@@ -62,6 +67,9 @@ def print_text(rollup: Rollup, computed: int) -> None:
     )
     for note in rollup.study.source.notes:
         console.print(f"Note: {note}", style="yellow")
+    if warned := _warned_cells(rollup):
+        listed = ", ".join(f"{code} in {count}" for code, count in warned.items())
+        console.print(f"Cells with warnings, which the report explains: {listed}", style="yellow")
     problems = [state for state in rollup.states if state.problem]
     for state in problems[:_MOST_PROBLEMS_SHOWN]:
         console.print(f"{state.cell} {state.problem}", style="red", soft_wrap=True)
@@ -79,6 +87,12 @@ def print_text(rollup: Rollup, computed: int) -> None:
 def _counts(rollup: Rollup, computed: int) -> dict[str, int]:
     cleared = sum(state.is_cleared for state in rollup.states)
     return {"total": len(rollup.states), "cleared": cleared, "computed": computed}
+
+
+def _warned_cells(rollup: Rollup) -> dict[str, int]:
+    findings = (state.verdict.findings for state in rollup.states if state.verdict)
+    codes = (sorted({one.code for one in found if one.severity == "WARN"}) for found in findings)
+    return dict(Counter(chain.from_iterable(codes)).most_common())
 
 
 def _variant_table(outcome: Outcome) -> Table:

@@ -107,7 +107,8 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
             continue
         if not path.is_dir():
             yield path
-        elif path.resolve() not in seen:
+        # A study's home holds a copy of the candles.
+        elif path.resolve() not in seen and not (path / "home.json").exists():
             yield from _walk(path, seen)
 
 

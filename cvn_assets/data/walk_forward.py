@@ -48,7 +48,8 @@ def plan_windows(histories: Mapping[str, History], plan: WalkForward, label: Lab
         (MIN_SPLIT_ROWS + label.horizon_bars + 1) / min(plan.train_share, plan.val_share, test_share)
     )
     if bars < needed:
-        cause = list(range_notes(histories, plan).values()) or ["Add history, or lower walk_forward.folds."]
+        widen = "Widen walk_forward.start and .end" if plan.start or plan.end else "Add history"
+        cause = list(range_notes(histories, plan).values()) or [f"{widen}, or lower walk_forward.folds."]
         raise InputError(
             f"too short a history: {plan.folds} folds need {needed:,} bars after a warm-up of {WARM_UP_BARS},"
             f" and {', '.join(histories)} {'share' if len(histories) > 1 else 'has'} {bars:,}."

@@ -20,7 +20,6 @@ from cvn_assets.settings.study import Settings
 from cvn_assets.settings.training import (
     BASELINE,
     BUILT_IN_VARIANTS,
-    Calibration,
     CalibrationMethod,
     Loss,
     Trees,
@@ -75,9 +74,6 @@ class _BaselineFile(Section):
 @dataclass(frozen=True)
 class ChosenLoss:
     loss: Loss
-    calibration: CalibrationMethod
-    trees: Trees | None
-    """The tree settings that the locked variant was tested with. None when nothing is locked."""
     source: str
     locked: Adoption | None = None
 
@@ -91,16 +87,15 @@ def resolve_loss(home: Path) -> ChosenLoss:
     if locked := _read(home).current:
         on_synthetic = ", on the synthetic market" if locked.synthetic else ""
         source = f"{baseline_path(home)} ({locked.variant}{on_synthetic})"
-        chosen = ChosenLoss(locked.loss, locked.calibration, locked.trees, source, locked)
+        chosen = ChosenLoss(locked.loss, source, locked)
     else:
-        chosen = ChosenLoss(Loss(**BUILT_IN_VARIANTS[BASELINE]), Calibration().method, None, "default")
+        chosen = ChosenLoss(Loss(**BUILT_IN_VARIANTS[BASELINE]), "default")
     chosen = _overridden(chosen)
     log_event(
         "loss_resolved",
         loss=_LOG_LOSS if chosen.loss.is_log_loss else _FOCAL,
         gamma=chosen.loss.gamma,
         alpha=chosen.loss.alpha,
-        calibration=chosen.calibration,
         source=chosen.source,
     )
     return chosen
@@ -132,7 +127,7 @@ def _overridden(chosen: ChosenLoss) -> ChosenLoss:
             f"{', '.join(given)}: focal loss at gamma 0 and alpha 0.5 is plain log loss; "
             f"set {_FUNCTION}={_LOG_LOSS}"
         )
-    source = f"environment ({', '.join(given)})" + (f" over {chosen.source}" if chosen.trees else "")
+    source = f"environment ({', '.join(given)})" + (f" over {chosen.source}" if chosen.locked else "")
     return replace(chosen, loss=loss, source=source)
 
 

@@ -10,11 +10,11 @@ from cvn_assets.orchestration.assets.forensics import NEXT_STEP
 from cvn_assets.orchestration.history import active_backfills
 from cvn_assets.orchestration.partitions import describe_partition
 from cvn_assets.orchestration.recovery import BATCH_TAG
-from cvn_assets.study.notices import Notice, alert_targets
+from cvn_assets.study.notices import LogTarget, Notice, alert_targets
 from cvn_assets.study.study import Study
 
 _TOLD_TAG = "cvn/alerted"
-_EVERYONE = "all"
+_EVERYONE, _OWED = "all", "owed"
 _RETRY_FOR = timedelta(days=14)
 _EVENTS = {
     dg.DagsterEventType.ASSET_CHECK_EVALUATION,
@@ -29,18 +29,20 @@ def send_alerts(instance: dg.DagsterInstance, study: Study, *, hold_batches: boo
         runs = _untold_runs(instance, study.settings.alerts.warnings, hold_batches)
         notices = {run.run_id: list(_notices(instance, run, study)) for run in runs}
         told = {run.run_id: _told(run) for run in runs}
-        targets = alert_targets()
-        sent = 0
+        targets, sent, waiting = alert_targets(), 0, set[str]()
         for target in targets:
             due = [run_id for run_id in notices if notices[run_id] and target.name not in told[run_id]]
-            if due and target.send([notice for run_id in due for notice in notices[run_id]], study.source):
-                sent += 1
-                for run_id in due:
-                    told[run_id].add(target.name)
-                    _mark(instance, run_id, told[run_id])
-        waiting = {
-            run_id for run_id in notices if notices[run_id] and {t.name for t in targets} - told[run_id]
-        }
+            is_sent = due and target.send(
+                [notice for run_id in due for notice in notices[run_id]], study.source
+            )
+            sent += bool(is_sent)
+            waiting.update(() if is_sent else due)
+            for run_id in due:
+                told[run_id].add(target.name if is_sent else _OWED)
+                _mark(instance, run_id, told[run_id])
+        if isinstance(targets[0], LogTarget):
+            # A command started without the targets cannot settle what is owed to them.
+            waiting.update(run_id for run_id in notices if _OWED in told[run_id])
         for run_id in notices.keys() - waiting:
             _mark(instance, run_id, {_EVERYONE})
     return f"Messages sent: {sent}. Runs whose message waits for a target that is down: {len(waiting)}."

@@ -11,7 +11,7 @@ from filelock import FileLock
 from joblib import cpu_count
 
 from cvn_assets.files import write_atomically
-from cvn_assets.storage.database import postgres_url, transaction
+from cvn_assets.storage.database import claim_database, postgres_url
 from cvn_assets.storage.home import Home
 
 _POSTGRES_VARIABLE = "CVN_DAGSTER_DATABASE_URL"
@@ -40,8 +40,7 @@ def open_instance(home: Home, concurrent_runs: int | None = None) -> dg.DagsterI
     # One dagster.yaml cannot fall back between databases, so each has its own folder.
     folder = home.root / "dagster"
     if url := postgres_url():
-        with transaction(home):
-            pass  # Fails at once and in one line, where Dagster would retry and print a traceback.
+        claim_database(home)
         folder = home.root / "dagster-postgres"
         os.environ[_POSTGRES_VARIABLE] = url.render_as_string(hide_password=False)
         config["storage"] = {"postgres": {"postgres_url": {"env": _POSTGRES_VARIABLE}}}

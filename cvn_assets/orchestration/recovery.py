@@ -19,12 +19,15 @@ _LOCAL_PATIENCE_SECONDS = 60
 _QUEUE_PATIENCE_SECONDS = 3600
 
 
-def end_batch_runs(instance: dg.DagsterInstance) -> None:
+def end_batch_runs(instance: dg.DagsterInstance, *, on_request: bool = False) -> None:
     """Call with the batch lock held and no workers alive: any unfinished run of `cvn run` is then dead."""
     for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED)):
         # A re-execution from the UI inherits the tag, but not the process.
         if BATCH_TAG in run.tags and run.parent_run_id is None:
-            _end(instance, run)
+            if on_request:
+                instance.report_run_canceled(run, "Stopped with Ctrl-C.")
+            else:
+                _end(instance, run)
 
 
 def end_lost_runs(instance: dg.DagsterInstance, study: Study) -> None:

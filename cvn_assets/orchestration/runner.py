@@ -40,9 +40,13 @@ def run_study(study: Study, workers: int | None, progress: Progress) -> int:
         end_batch_runs(instance)
         try:
             return _Batch(study, instance).run(workers or cpu_count(), progress)
+        except KeyboardInterrupt:
+            end_batch_runs(instance, on_request=True)
+            raise
         finally:
             end_batch_runs(instance)
             end_lost_runs(instance, study)
+            send_alerts(instance, study)
 
 
 class _Batch:
@@ -68,9 +72,7 @@ class _Batch:
             with process_pool(count, partial(cell_process.start, logger.level, environment)) as pool:
                 computed = self._run_cells(pool, due, lambda left: progress(len(cells) - left))
         end_batch_runs(self.instance)
-        rollup = self.launcher.run_here(ROLLUP_JOB)
-        send_alerts(self.instance, self.study)
-        _require_success(rollup)
+        _require_success(self.launcher.run_here(ROLLUP_JOB))
         return computed
 
     def _run_upstream(self) -> None:

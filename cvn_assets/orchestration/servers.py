@@ -1,5 +1,6 @@
 """Dagster's web UI, its daemon and a Celery worker, each on a home."""
 
+import logging
 import os
 import signal
 import socket
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from joblib import cpu_count
 
-from cvn_assets.errors import InputError
+from cvn_assets.errors import CvnError, InputError
 from cvn_assets.events import log_event
 from cvn_assets.orchestration.instance import open_instance
 from cvn_assets.orchestration.partitions import sync_partitions
@@ -18,6 +19,7 @@ from cvn_assets.orchestration.processes import ONE_THREAD
 from cvn_assets.orchestration.workers import work
 from cvn_assets.storage.fingerprints import file_digest
 from cvn_assets.storage.home import Home
+from cvn_assets.study.notices import alert_targets
 from cvn_assets.study.study import Study
 
 _LOCATION = "cvn_assets.definitions"
@@ -28,22 +30,30 @@ _WATCH_SECONDS = 2
 
 def serve_ui(study: Study, host: str, port: int, workers: int | None, *, with_daemon: bool) -> int:
     _require_free(host, port)
+    alert_targets()  # A mistyped target is better found now than when there is something to report.
     with open_instance(study.home, workers) as instance, suppress(InputError):
         # The UI is where broken data is looked into, so it starts all the same.
         sync_partitions(instance, study.source.cells)
     program = ("dagster", "dev") if with_daemon else ("dagster-webserver",)
     server = _start(*program, *_CODE, "--host", host, "--port", str(port), "--log-level", "warning")
     log_event("ui_starting", url=f"http://{host}:{port}", home=study.home.root)
-    loaded = file_digest(study.home.settings_file)
+    loaded, complaint = file_digest(study.home.settings_file), ""
     while True:
         with suppress(subprocess.TimeoutExpired):
             return server.wait(_WATCH_SECONDS)
+        try:
+            Study.resume(study.home, None, None, None)
+            complaint = ""
+        except (CvnError, OSError) as error:
+            if complaint != str(error):
+                log_event("settings_not_applied", level=logging.WARNING, why=(complaint := str(error)))
         # The variants and the source shape the graph, and `cvn run` can change them at any time.
         if (stored := file_digest(study.home.settings_file)) != loaded and _reload(host, port):
             loaded = stored
 
 
 def serve_daemon(home: Home, workers: int | None) -> int:
+    alert_targets()
     open_instance(home, workers).dispose()
     return _start("dagster-daemon", "run", *_CODE, "--log-level", "warning").wait()
 

@@ -1,6 +1,7 @@
 """Running steps on Celery workers, through the Redis server that `CVN_BROKER_URL` names."""
 
 import os
+import re
 from contextlib import ExitStack
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -77,3 +78,10 @@ def _require_celery() -> None:
         raise SettingsError("Celery workers need the `celery` extra: install cvn_assets with [celery]")
     if missing := [name for name in ("CVN_DATABASE_URL", _BROKER_VARIABLE) if not os.environ.get(name)]:
         raise SettingsError(f"Celery workers share PostgreSQL and Redis: set {' and '.join(missing)}")
+    # Celery's own complaint would quote the password.
+    if not re.fullmatch(
+        r"rediss?://([^/@?#]*@)?[\w.-]+(:\d{1,5})?(/\d*)?(\?[^@]*)?", os.environ[_BROKER_VARIABLE]
+    ):
+        raise SettingsError(
+            f"{_BROKER_VARIABLE} must look like redis://:password@host:6379/0, any password percent-encoded"
+        )

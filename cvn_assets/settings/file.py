@@ -1,5 +1,6 @@
 """Reading a settings file."""
 
+import os
 import tomllib
 from pathlib import Path
 
@@ -19,13 +20,16 @@ def load_settings(path: Path) -> Settings:
 def anchored(settings: Settings, folder: Path) -> Settings:
     """Make every path absolute, so that the study means the same from any working directory."""
     folders = {
-        key: (folder / path.expanduser()).resolve()
-        for key in ("candles", "folds")
-        if (path := getattr(settings.data, key))
+        key: _absolute(folder, path) for key in ("candles", "folds") if (path := getattr(settings.data, key))
     }
     extra = settings.features.extra
     if extra:
         where, _, function = extra.rpartition(":")
         if where.endswith(".py"):
-            extra = f"{(folder / Path(where).expanduser()).resolve()}:{function}"
+            extra = f"{_absolute(folder, where)}:{function}"
     return settings.changed(data=settings.data.changed(**folders), features={"extra": extra})
+
+
+def _absolute(folder: Path, path: Path | str) -> Path:
+    # Path.expanduser raises on an unknown user, where this leaves a path that is then not found.
+    return (folder / os.path.expanduser(path)).resolve()  # noqa: PTH111

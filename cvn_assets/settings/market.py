@@ -48,8 +48,8 @@ class WalkForward(Section):
     folds: int = Field(default=5, ge=1, le=100)
     train_share: float = Field(default=0.45, gt=0, lt=1)
     val_share: float = Field(default=0.10, gt=0, lt=1)
-    start: date | None = None
-    end: date | None = None
+    start: date | None = Field(default=None, gt=date(1900, 1, 1), lt=date(2200, 1, 1))
+    end: date | None = Field(default=None, gt=date(1900, 1, 1), lt=date(2200, 1, 1))
 
     @model_validator(mode="after")
     def _leaves_room_for_test(self) -> Self:

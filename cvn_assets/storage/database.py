@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sql
@@ -56,6 +57,23 @@ def plain_database_errors() -> Iterator[None]:
         if not isinstance(cause, sql.exc.DBAPIError):
             raise
         raise StorageError(f"the database failed: {str(cause.orig).strip().splitlines()[0]}") from None
+
+
+def claim_database(home: Home) -> None:
+    """A second home would replace the first one's results and partitions, so it is refused."""
+    owners = sql.Table("cvn_home", sql.MetaData(), sql.Column("path", sql.Text))
+    with transaction(home) as connection:
+        # Servers that start together would otherwise all try to create the table.
+        connection.execute(sql.select(sql.func.pg_advisory_xact_lock(sql.func.hashtext(owners.name))))
+        owners.create(connection, checkfirst=True)
+        owner = connection.scalar(owners.select())
+        if owner not in (None, str(home.root)) and Home(Path(owner)).settings_file.exists():
+            raise SettingsError(
+                f"the database in CVN_DATABASE_URL belongs to the study in {owner}; "
+                "use that --home, or give this one a database of its own"
+            )
+        connection.execute(owners.delete())
+        connection.execute(owners.insert().values(path=str(home.root)))
 
 
 def replace_results(home: Home, columns: Mapping[str, type], rows: Sequence[Mapping[str, Any]]) -> None:

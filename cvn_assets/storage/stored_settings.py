@@ -24,6 +24,8 @@ class StoredSettings:
     config: Path | None = None
     """The user's file that they came from."""
     config_digest: str = ""
+    config_source: str = ""
+    """The data folder that the file named, which `--candles` or `--folds` may have replaced since."""
 
     @classmethod
     def read(cls, home: Home) -> "StoredSettings":
@@ -41,10 +43,17 @@ class StoredSettings:
         if is_newer:
             raise SettingsError(f"{path} was written by a newer release of cvn; upgrade to open it")
         config = Path(stamp["config"]) if stamp["config"] else None
-        return cls(Settings.checked(stored, str(path)), config, stamp["config_digest"])
+        return cls(
+            Settings.checked(stored, str(path)), config, stamp["config_digest"], stamp["config_source"]
+        )
 
     def write(self, home: Home) -> None:
-        stamp = {"format": _FORMAT, "config": str(self.config or ""), "config_digest": self.config_digest}
+        stamp = {
+            "format": _FORMAT,
+            "config": str(self.config or ""),
+            "config_digest": self.config_digest,
+            "config_source": self.config_source,
+        }
         content = f"{_HEADER}{tomli_w.dumps({'stored': stamp})}\n{as_toml(self.settings)}".encode()
         if not home.settings_file.exists() or home.settings_file.read_bytes() != content:
             write_atomically(home.settings_file, content)
@@ -54,12 +63,21 @@ class StoredSettings:
         stored = self
         if path := config or self._file_to_read():
             settings = load_settings(path)
-            if not (settings.data.candles or settings.data.folds):
+            source = str(settings.data.candles or settings.data.folds or "")
+            if not source or (source == self.config_source and not config):
                 settings = _with_source(settings, self.settings.data.candles, self.settings.data.folds)
-            stored = StoredSettings(settings, path.resolve(), file_digest(path))
+            stored = StoredSettings(settings, path.resolve(), file_digest(path), source)
         if candles or folds:
             return replace(stored, settings=anchored(_with_source(stored.settings, candles, folds), Path()))
         return stored
+
+    @property
+    def origin(self) -> str:
+        if self.config is None:
+            return "the defaults"
+        return (
+            str(self.config) if self.config.is_file() else f"as last read from {self.config}, which is gone"
+        )
 
     def _file_to_read(self) -> Path | None:
         if self.config is None:

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from cvn_assets.events import log_event
 from cvn_assets.forensics.checks import CHECKS, Check, run_check
 from cvn_assets.forensics.evidence import Evidence
 from cvn_assets.forensics.results import ForensicResult, InvariantVerdict
@@ -63,6 +64,13 @@ class Examination:
         if verdict.status != "NO_DIVERGENCE":
             # Nobody should pick up a model of a fold that is now known to be bad.
             shutil.rmtree(self.study.home.models_folder(self.cell), ignore_errors=True)
+        log_event(
+            "s18_step4_verdict",
+            crypto=self.cell.crypto,
+            fold_id=self.cell.fold,
+            status=verdict.status,
+            first_divergence=verdict.first_divergence,
+        )
         reused = self.verdict.is_current()
         self.verdict.write(verdict.model_dump_json(indent=1).encode(), overrides=dict(self.overrides))
         return Made(self.verdict, reused)

@@ -24,20 +24,24 @@ from cvn_assets.storage.stored_settings import StoredSettings
 
 
 def train_model(fold: Fold, home: Path, config: Path | None, *, check: bool) -> tuple[Model, dict[str, Any]]:
-    """The model and a summary. A lock's trees and calibration stand unless `config` is given."""
+    """The model and a summary. A lock's trees, tuning and calibration stand unless `config` is given."""
     home = home.expanduser()
     chosen = resolve_loss(home)
     settings = StoredSettings.read(Home(home)).updated(config, None, None).settings
-    if chosen.trees and not config:
-        trees, method = chosen.trees, chosen.calibration
+    locked = chosen.locked
+    if locked and not config:
+        trees, tuning, method = locked.trees, locked.tuning, locked.calibration
     else:
-        trees, method = settings.trees, settings.calibration.method
+        # The study's own file must give the locked variant the trees that it was judged with.
+        variant = locked.variant if locked else ""
+        trees = settings.trees_of(variant) if variant in settings.variant_names else settings.trees
+        tuning, method = settings.tuning, settings.calibration.method
     for note in fold.notes:
         log_event("fold_note", note=note)
     if check:
         _require_sound(fold, settings.forensics)
     prove_derivatives().require()
-    fit = train_variant(TrainingData(fold), chosen.loss, trees, trials=settings.tuning.trials)
+    fit = train_variant(TrainingData(fold), chosen.loss, trees, trials=tuning.trials)
     model = calibrate(fit, fold.val, method)
     model.require_varying()
     return model, {

@@ -10,7 +10,7 @@ import pandas as pd
 
 from cvn_assets.data.candle_folder import CandleFolder, find_candle_files
 from cvn_assets.data.candles import read_candle_files
-from cvn_assets.data.extra_features import extra_features
+from cvn_assets.data.extra_features import extra_features, refuse_look_ahead
 from cvn_assets.data.fold import Fold
 from cvn_assets.data.fold_folder import find_fold_files
 from cvn_assets.data.fold_table import read_fold
@@ -151,7 +151,10 @@ class Market(Source):
 
     @property
     def notes(self) -> list[str]:
-        return [*super().notes, *range_notes(self.histories, self.settings.walk_forward).values()]
+        try:
+            return [*super().notes, *range_notes(self.histories, self.settings.walk_forward).values()]
+        except InputError:
+            return super().notes  # While a crypto's files are unreadable there is no shared range.
 
     def fingerprint(self, cell: Cell) -> str:
         return fingerprint(self._bars_fingerprint(cell.crypto), self.windows[cell.fold - 1])
@@ -167,11 +170,20 @@ class Market(Source):
 
     def _bars_fingerprint(self, crypto: str) -> str:
         if (extra := self.settings.features.extra) and crypto not in self._extra_digests:
-            # Their values, not their code: the function may import other files or read other data.
-            values = extra_features(self.candles(crypto), extra)
-            self._extra_digests[crypto] = fingerprint(list(values), digest(values.to_numpy().tobytes()))
+            self._extra_digests[crypto] = self._checked_extra(crypto, extra)
         candles = self.expected_candles(crypto).fingerprint
         return fingerprint(candles, self.settings.label, self._extra_digests.get(crypto))
+
+    def _checked_extra(self, crypto: str, extra: str) -> str:
+        """Keyed by the values, not the code: the function may import other files or read other data."""
+        candles = self.candles(crypto)
+        values = extra_features(candles, extra)
+        made_from = fingerprint(code_version("capture"), list(values), digest(values.to_numpy().tobytes()))
+        passed = Artefact(self.home.candles_file(crypto).with_name("own_features.txt"), made_from)
+        if not passed.is_current():
+            refuse_look_ahead(candles, extra)
+            passed.write("\n".join(values.columns).encode())
+        return made_from
 
 
 class CandleFiles(Market):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from cvn_assets.errors import InputError
 from cvn_assets.forensics.results import InvariantVerdict
 from cvn_assets.storage.artefact import Artefact
 from cvn_assets.storage.fingerprints import code_version, fingerprint
@@ -28,10 +29,15 @@ class CellState:
 
 
 def survey(study: Study) -> list[CellState]:
-    return [state_of(study, cell) for cell in study.source.cells]
+    cells = study.source.cells
+    try:
+        return [_state_of(study, cell) for cell in cells]
+    except InputError as error:
+        # All cryptos share their dates, so one's broken candles leave no cell standing.
+        return [CellState(cell, problem=f"cannot be made: {error}") for cell in cells]
 
 
-def state_of(study: Study, cell: Cell) -> CellState:
+def _state_of(study: Study, cell: Cell) -> CellState:
     examination = Examination.standing(study, cell)
     if examination is None:
         is_unreadable = (

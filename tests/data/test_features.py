@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cvn_assets.data.extra_features import refuse_look_ahead
 from cvn_assets.data.features import build_features
 from cvn_assets.errors import InputError
 from tests.market import made_up_candles
@@ -58,11 +59,26 @@ def test_own_features_are_added_under_their_own_names(candles, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "expression",
+    [
+        "candles.close.shift(-1)",
+        "candles.close / candles.close.mean()",
+        "candles.close.resample('D').transform('last')",
+        "candles.close.shift(-2) / candles.close > 1.015",
+        "candles.low == candles.low.rolling(41, center=True).min()",
+    ],
+)
+def test_own_features_that_look_ahead_are_refused(candles, tmp_path, expression):
+    refuse_look_ahead(candles, extra(tmp_path, "{'fair': candles.close.pct_change(3) > 0.015}"))
+
+    with pytest.raises(InputError, match="'seer' changed when later bars were taken away"):
+        refuse_look_ahead(candles, extra(tmp_path, f"{{'fair': candles.close, 'seer': {expression}}}"))
+
+
+@pytest.mark.parametrize(
     ("expression", "complaint"),
     [
-        ("{'next': candles.close.shift(-1)}", "'next' changed when later bars were taken away"),
-        ("{'z': candles.close / candles.close.mean()}", "looks ahead"),
-        ("{'day': candles.close.resample('D').transform('last')}", "looks ahead"),
+        ("exit()", "SystemExit"),
         ("{'label': candles.close}", "already in use"),
         ("candles[['close']].reset_index(drop=True)", "on the index of the candles"),
         ("1 / 0", "ZeroDivisionError"),

@@ -30,7 +30,7 @@ def test_a_lock_adopts_the_loss_and_calibration_with_its_evidence(tmp_path, capl
     assert resolve_loss(tmp_path).source == "default"
     lock(tmp_path, settings=ONE_VARIANT.changed(calibration={"method": "beta"}))
     with caplog.at_level(logging.INFO, "cvn_assets"):
-        assert resolve_loss(tmp_path).calibration == "beta"
+        assert resolve_loss(tmp_path).locked.calibration == "beta"
     assert "ftf_baseline.json" in caplog.text
     assert in_force(tmp_path) == (2, 0.25)
     stored = json.loads((tmp_path / "ftf_baseline.json").read_text())["current"]

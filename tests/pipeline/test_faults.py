@@ -17,7 +17,8 @@ from tests.small_study import wait_for
 def assert_whole(study, undisturbed):
     pd.testing.assert_frame_equal(study.results(), undisturbed.results(), check_exact=True)
     with closing(sqlite3.connect(study.home / "dagster" / "history" / "runs.db")) as database:
-        assert {status for (status,) in database.execute("select status from runs")} <= {"SUCCESS", "FAILURE"}
+        statuses = {status for (status,) in database.execute("select status from runs")}
+    assert statuses <= {"SUCCESS", "FAILURE", "CANCELED"}
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])

@@ -12,7 +12,8 @@ from cvn_assets.forensics.checks import CHECKS
 from cvn_assets.orchestration.graph import build_definitions
 from cvn_assets.orchestration.instance import instance_config, open_instance
 from cvn_assets.storage.home import Home
-from tests.small_study import ROWS_PER_CELL
+from tests.market import made_up_candles
+from tests.small_study import ROWS_PER_CELL, SmallStudy
 
 VARIANTS = ["none", "mild_focus", "standard", "aggressive_focus", "class_balanced"]
 
@@ -32,7 +33,9 @@ class Dagster:
         )
 
     def tick(self, sensor, cursor=None):
-        context = dg.build_sensor_context(self.instance, cursor, definitions=self.definitions)
+        context = dg.build_sensor_context(
+            cursor=cursor, definitions=self.definitions, instance_ref=self.instance.get_ref()
+        )
         return self.definitions.resolve_sensor_def(sensor).evaluate_tick(context)
 
 
@@ -118,6 +121,24 @@ def test_a_partition_with_no_file_is_skipped(finished, job):
     result = Dagster(finished).launch(job, "BBB|2")
 
     assert (result.success, made(result)) == (True, [])
+
+
+def test_candles_that_turn_bad_fail_their_check_and_leave_the_results(tmp_path):
+    study, path = SmallStudy(tmp_path), tmp_path / "candles" / "BTC.csv"
+    path.parent.mkdir()
+    made_up_candles(bars=4000).to_csv(path)
+    (tmp_path / "cvn.toml").write_text("walk_forward.folds = 1")
+    study.run("--candles", "candles")
+    dagster = Dagster(study)
+    made_up_candles(bars=4000).assign(high=0.001).to_csv(path)
+
+    assert [run.partition_key for run in dagster.tick("data_files").run_requests] == ["BTC"]
+    (check,) = dagster.launch("read_candles", "BTC").get_asset_check_evaluations()
+    assert (check.check_name, check.passed) == ("valid_bars", False)
+    assert dagster.tick("refresh_report").run_requests
+    assert dagster.launch("roll_up").success
+    assert study.results().empty
+    assert "BTC.csv" in (study.home / "report.html").read_text()
 
 
 def test_new_files_become_partitions_and_the_report_refreshes_once(finished):

@@ -6,7 +6,7 @@ import pytest
 
 from cvn_assets.orchestration.instance import open_instance
 from cvn_assets.storage.home import Home
-from tests.small_study import wait_for
+from tests.small_study import SmallStudy, wait_for
 
 
 def alert_ticks(instance):
@@ -29,6 +29,7 @@ def test_a_failure_is_told_once_across_an_outage_and_a_restart(
     webhook.is_down = True
     log = finished.run(exits=1)["log"]
     assert len(webhook.refused) == 1
+    SmallStudy(finished.folder, {"CVN_ALERT_URLS": ""}).run(exits=1)
 
     daemon = serve(finished, "serve", "daemon")
     wait_for(lambda: len(webhook.refused) > 1)

@@ -38,6 +38,7 @@ def test_postgres_gives_the_same_results_even_after_losing_the_connection(fresh,
     fits = fresh.work()
     fresh.run()
     assert fits.items() <= fresh.work().items()
+    assert "belongs to the study in" in fresh.run("--home", "another", exits=2)["log"]
     assert_whole(fresh, finished_once, postgres)
 
 

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cvn_assets.errors import InputError, StaleError
+from cvn_assets.settings.study import Settings
 from cvn_assets.storage.artefact import Artefact
 from cvn_assets.storage.home import Home, crypto_of, key_of
 from cvn_assets.storage.stored_settings import StoredSettings
@@ -42,6 +43,18 @@ def test_a_damaged_artefact_is_never_used(tmp_path, damage):
     assert not stored.is_current()
     with pytest.raises(StaleError):
         stored.read()
+
+
+def test_an_edit_switches_the_data_only_if_it_names_other_data(tmp_path):
+    config = tmp_path / "mine.toml"
+    config.write_text('data.folds = "first"')
+    stored = StoredSettings(Settings()).updated(config, tmp_path / "candles", None)
+
+    config.write_text('data.folds = "first"\ntrading.cost_bps = 1')
+    assert stored.updated(None, None, None).settings.data.candles == tmp_path / "candles"
+
+    config.write_text('data.folds = "second"')
+    assert stored.updated(None, None, None).settings.data.folds == tmp_path / "second"
 
 
 def test_a_home_remembers_its_data_and_follows_its_settings_file(tmp_path):

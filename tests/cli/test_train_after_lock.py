@@ -1,0 +1,30 @@
+import pytest
+
+from cvn_assets.gate.baseline import lock_baseline
+from cvn_assets.gate.outcome import evaluate_study
+from cvn_assets.models.training import train_variant
+from cvn_assets.settings.study import Settings
+from cvn_assets.storage.stored_settings import as_toml
+from cvn_assets.study import single_model
+from tests.market import folds_of, made_up_candles
+
+JUDGED = Settings(
+    trees={"n_estimators": 10}, tuning={"trials": 2}, variants={"standard": {"trees": {"max_depth": 2}}}
+)
+
+
+@pytest.mark.parametrize("with_config", [False, True])
+def test_training_repeats_the_trees_and_the_search_that_were_judged(tmp_path, monkeypatch, with_config):
+    asked = []
+
+    def recording(data, loss, trees, trials):
+        asked.append((trees, trials))
+        return train_variant(data, loss, trees, trials=trials)
+
+    monkeypatch.setattr(single_model, "train_variant", recording)
+    (config := tmp_path / "study.toml").write_text(as_toml(JUDGED))
+    study = {"fingerprint": "abc", "source": "x", "synthetic": False}
+    lock_baseline(tmp_path, evaluate_study([], [], JUDGED), JUDGED, **study, force=True, variant="standard")
+    fold = folds_of(made_up_candles(bars=5000), folds=1)[0]
+    single_model.train_model(fold, tmp_path, config if with_config else None, check=False)
+    assert asked == [(JUDGED.trees_of("standard"), 2)]
