@@ -46,12 +46,10 @@ def _totals(values: NDArray, is_buy: NDArray) -> tuple[float, ...]:
 
 def row_fingerprints(split: Split) -> NDArray[np.uint64]:
     """Equal for rows with equal features."""
-    multipliers = (
-        2 * np.random.default_rng(0).integers(2**63, size=split.features.shape[1], dtype=np.uint64) + 1
-    )
+    random = np.random.default_rng(0)
     fingerprints = np.zeros(len(split), np.uint64)
-    for values, multiplier in zip(split.features.T, multipliers, strict=True):
-        fingerprints += values.view(np.uint32) * multiplier
+    for values in split.features.T:
+        fingerprints += values.view(np.uint32) * np.uint64(random.bit_generator.random_raw() | 1)
     return fingerprints
 
 

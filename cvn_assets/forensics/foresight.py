@@ -146,7 +146,10 @@ def _early_responses(columns: Rows, step_lag: int) -> dict[int, tuple[int, float
         before = columns.response[max(first - 12, 0) : max(first - 2, 1), column]
         abrupt = abs(before.mean()) < 0.25 * peak[column]
         # The furthest bars weigh least in a label, so the response starts a few rows late.
-        found[int(column)] = edge - first + 3, MIN_FUTURE_SHARE if abrupt else MAX_FUTURE_SHARE
+        found[int(column)] = (
+            edge - first + 3,
+            MIN_FUTURE_SHARE + 2 * columns.noise if abrupt else MAX_FUTURE_SHARE,
+        )
     return found
 
 

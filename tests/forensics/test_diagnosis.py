@@ -136,5 +136,5 @@ def test_the_incident_entry_point_raises_on_a_clean_fold_after_storing(tmp_path)
 
 def test_every_finding_code_is_documented_once():
     page = (Path(__file__).parents[2] / "docs" / "findings.md").read_text(encoding="utf-8")
-    documented = re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE)
+    documented = re.findall(r"^\| `([a-z_]+)` \|", page, re.MULTILINE)
     assert documented == [probe.code for check in CHECKS for probe in check.probes]
