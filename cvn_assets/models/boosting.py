@@ -92,7 +92,7 @@ def xgboost_params(trees: Trees, base_margin: float, threads: int) -> dict[str, 
         **trees.model_dump(exclude={"n_estimators", "early_stopping_rounds"}),
         "tree_method": "hist",
         # This objective only makes the saved model return margins: the derivatives are ours.
-        "objective": "binary:logitraw",
+        "objective": "reg:squarederror",
         "base_score": base_margin,
         # XGBoost's boosters share one random generator, and making any of them reseeds it.
         "seed_per_iteration": True,
