@@ -70,7 +70,7 @@ def model_asset(settings: Settings, variant: str) -> dg.AssetsDefinition:
         with working_on(context, study) as cell:
             made = Modelling.cleared(study, cell).train(variant, training_threads())
             fit = Fit.from_bytes(made.artefact.read())
-        curve = {"val": (range(len(fit.learning_curve)), fit.learning_curve)}
+        curve = {"val": (range(1, len(fit.learning_curve) + 1), fit.learning_curve)}
         metadata = {
             "best_iteration": fit.best_iteration,
             "val_loss": float(min(fit.learning_curve)),
