@@ -43,8 +43,13 @@ class Agreement:
         return lost and not self.cleared
 
 
-def measure_agreement(splits: Mapping[str, Rows], steps: Mapping[str, Step | None]) -> Agreement | None:
-    """By the best witness that the fold has. None when nothing is correlated with either split's labels."""
+def measure_agreement(
+    splits: Mapping[str, Rows], steps: Mapping[str, Step | None], lasting: float
+) -> Agreement | None:
+    """By the best witness that the fold has. None when nothing is correlated with either split's labels.
+
+    Features bear witness only from a correlation of `lasting`.
+    """
     by_step = _by_step(splits, steps)
     if by_step and by_step.broken:
         return by_step
@@ -53,7 +58,10 @@ def measure_agreement(splits: Mapping[str, Rows], steps: Mapping[str, Step | Non
     shifted = any(step and step.rows_late for step in steps.values())
     if by_trades and by_trades.broken and not shifted:
         return by_trades
-    return by_step or _by_features(splits) or by_trades
+    if by_step:
+        return by_step
+    by_features = _by_features(splits)
+    return by_features if by_features and by_features.in_reference >= lasting else by_trades
 
 
 def _by_step(splits: Mapping[str, Rows], steps: Mapping[str, Step | None]) -> Agreement | None:

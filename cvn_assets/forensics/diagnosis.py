@@ -17,6 +17,7 @@ from cvn_assets.files import write_atomically
 from cvn_assets.forensics.checks import CHECKS, run_check
 from cvn_assets.forensics.evidence import Evidence
 from cvn_assets.forensics.results import ForensicResult, InvariantVerdict
+from cvn_assets.forensics.tree import checked_tree_params
 from cvn_assets.forensics.verdict import conclude
 from cvn_assets.settings.limits import ForensicLimits
 
@@ -44,8 +45,9 @@ def diagnose(
     override those of F6's tree.
     """
     limits = _limits(leak_corr_threshold, nan_ratio_threshold, drift_sigma_threshold)
+    tree_params = checked_tree_params(iter1_grid_params or {})
     read = read_fold(fold, label=label, time=time, split=split, split_at=split_at, val_fraction=val_fraction)
-    return conclude(list(_run_checks(Evidence(read, iter1_grid_params), limits, stop_at_first)))
+    return conclude(list(_run_checks(Evidence(read, tree_params), limits, stop_at_first)))
 
 
 def run_step4_invariants(
@@ -65,11 +67,10 @@ def run_step4_invariants(
     """
     cell: dict[str, Any] = {"crypto": crypto, "fold_id": fold_id}
     limits = _limits(leak_corr_threshold, nan_ratio_threshold, drift_sigma_threshold)
+    tree_params = checked_tree_params(iter1_grid_params or {})
     log_event("s18_step4_start", **cell, path=parquet_path)
     results = []
-    for result in _run_checks(
-        Evidence(read_fold(parquet_path), iter1_grid_params), limits, stop_at_first=True
-    ):
+    for result in _run_checks(Evidence(read_fold(parquet_path), tree_params), limits, stop_at_first=True):
         results.append(result)
         _log_result(result, cell)
     verdict = conclude(results)

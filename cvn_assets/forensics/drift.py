@@ -67,6 +67,14 @@ def comes_in_bursts(train: Rows, val: Rows, column: int) -> bool:
     return bool(is_size and is_plausible and train.persistence[column] > 0.2)
 
 
+def may_have_walked(train: Rows, val: Rows, column: int) -> bool:
+    """For rows in no order: a walk starts within train's range, and unlike an offset it changes the shape."""
+    before, after = train.values[:, column], val.values[:, column]
+    gap = max(np.nanmin(after) - np.nanmax(before), np.nanmin(before) - np.nanmax(after))
+    reshaped = np.ptp(val.quantiles[column] - train.quantiles[column]) > 0.2 * np.ptp(train.quantiles[column])
+    return bool(reshaped and gap < np.nanstd(before))
+
+
 def boundary_jump(train: Rows, val: Rows, column: int) -> float:
     """From the last values of train to the first of val."""
     before, after = (

@@ -10,8 +10,9 @@ from cvn_assets.data.fold import Fold
 from cvn_assets.forensics.agreement import Agreement, measure_agreement
 from cvn_assets.forensics.column_totals import ColumnTotals
 from cvn_assets.forensics.foresight import Foresight, measure_foresight
+from cvn_assets.forensics.row_order import RowOrder, find_order
 from cvn_assets.forensics.rows import MIN_ROWS, MIN_ROWS_PER_CLASS, Rows
-from cvn_assets.forensics.timing import Step, find_earlier_step, find_step
+from cvn_assets.forensics.timing import MIN_MEMORY, NEAR_LAGS, Step, find_earlier_step, find_step
 
 TOO_FEW_LABELS = f"needs {MIN_ROWS} rows and {MIN_ROWS_PER_CLASS} of each class"
 
@@ -32,8 +33,25 @@ class Evidence:
         return [at for at, name in enumerate(self.fold.feature_names) if name in self.fold.categories]
 
     @cached_property
+    def order(self) -> RowOrder:
+        return find_order({name: Rows.of(split) for name, split in self.splits.items()})
+
+    @property
     def rows(self) -> dict[str, Rows]:
-        return {name: Rows.of(split) for name, split in self.splits.items()}
+        return self.order.rows
+
+    @cached_property
+    def is_shuffled_series(self) -> bool:
+        """Its slow swings are real but cannot be measured, so its rows say less than their number suggests."""
+        return self.order.is_shuffled and self.periods_differ
+
+    @cached_property
+    def periods_differ(self) -> bool:
+        """Whether several columns move between the splits by more than two samples of one table would."""
+        train, val = self.totals.values()
+        noise = np.hypot(*(rows.noise for rows in self.rows.values()))
+        moved = np.abs(val.mean - train.mean) > 4 * noise * train.std
+        return bool(moved.sum() >= max(2, 0.1 * len(moved)))
 
     @cached_property
     def labelled(self) -> dict[str, Rows]:
@@ -52,9 +70,16 @@ class Evidence:
     @cached_property
     def own_steps(self) -> dict[str, Step | None]:
         train, val = (find_step(rows) for rows in self.rows.values())
-        if train and (val is None or val.lag == train.lag) and self.rows["val"].has_labels:
-            val = find_earlier_step(self.rows["val"], train) or val
-        return {"train": train, "val": val}
+        if train and (val is None or 0 <= train.lag - val.lag <= NEAR_LAGS) and self.rows["val"].has_labels:
+            # In a short split, true signal can pass for a step a little sooner. Train's step is the test.
+            val = find_earlier_step(self.rows["val"], train) or (
+                val if val and val.lag == train.lag else None
+            )
+        # Honest labels look late in rows that run newest first.
+        return {
+            name: step if step and (step.rows_late <= 0 or self.order.is_known) else None
+            for name, step in (("train", train), ("val", val))
+        }
 
     def step(self, split: str) -> Step | None:
         """The split's own step or, where it is too short to show one, the other's. None off the market."""
@@ -71,7 +96,11 @@ class Evidence:
     def agreement(self) -> Agreement | None:
         if len(self.labelled) < 2:
             return None
-        return measure_agreement(self.rows, {name: self.step(name) for name in self.rows})
+        steps = {name: self.step(name) for name in self.rows}
+        # A weak signal comes and goes from one period to the next, by more than a shuffled series can show.
+        has_runs = min(rows.label_persistence for rows in self.rows.values()) > MIN_MEMORY
+        lasting = 0.5 if self.is_shuffled_series else 0.3 if self.periods_differ or has_runs else 0
+        return measure_agreement(self.rows, steps, lasting)
 
 
 def _with_text_encoded(rows: Rows, text_columns: list[int]) -> Rows:

@@ -200,6 +200,8 @@ def _scan_leads_and_lags(evidence: Evidence, sheet: Sheet) -> None:
         sheet.metrics |= {"lead_lag": scores, "lead_lag_split": shown}
     if not late:
         no_step = "no feature responds to earlier labels, as features of a market in time order do"
+        if not evidence.order.is_known:
+            no_step = "needs dates in timestamp, or features that show which way time runs"
         sheet.skip(no_step if evidence.labelled else TOO_FEW_LABELS, LABELS_LATE, LABELS_EARLY)
     for count in sorted(set(late.values()) - {0}):
         _report_shift(evidence, [name for name in late if late[name] == count], count, sheet)
@@ -217,8 +219,6 @@ def _report_shift(evidence: Evidence, splits: list[str], late: int, sheet: Sheet
         )
     else:
         observed += " (limit 0): that is where they match trade_return."
-    if evidence.fold.train.timestamp is None:
-        observed += " With no timestamp, the rows are taken to run oldest first."
     if late > 0:
         sheet.error(LABELS_LATE, observed, ["label"])
     else:

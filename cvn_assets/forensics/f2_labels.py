@@ -42,6 +42,7 @@ SANE_BUY_RATES = (0.005, 0.95)
 ENOUGH_RARE_ROWS = 100
 WARN_BUY_RATE = 0.7
 MAX_ODDS_RATIO = 3.0
+SHUFFLED_ODDS_RATIO = 8.0
 WARN_ODDS_RATIO = 2.0
 RATE_SIGMAS = 5.0
 MIN_EFFECTIVE_SHARE = 0.05
@@ -104,7 +105,8 @@ def _compare_rates(evidence: Evidence, sheet: Sheet) -> None:
     # A fixed barrier is hit more often in a lively month. Train's own periods show how much more.
     periods = np.array_split(evidence.rows["train"].is_buy, 8)
     seasons = np.std([_log_odds((period.sum() + 0.5) / (len(period) + 1)) for period in periods], ddof=1)
-    limit = max(np.log(MAX_ODDS_RATIO), RATE_SIGMAS * np.hypot(sampling, seasons))
+    least = SHUFFLED_ODDS_RATIO if evidence.is_shuffled_series else MAX_ODDS_RATIO
+    limit = max(np.log(least), RATE_SIGMAS * np.hypot(sampling, seasons))
     sheet.metrics["buy_odds_ratio"] = np.exp(gap)
     observed = (
         f"The BUY rate is {rates[0]:.1%} in train and {rates[1]:.1%} in val: "

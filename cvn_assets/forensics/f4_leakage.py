@@ -128,7 +128,17 @@ def _report_leak(
     )
     details = [f"{name} ({value})" for name, value in zip(names, values, strict=True)]
     hypotheses = ["H5", "H3"] if one_split else ["H5"]
-    sheet.error(probe, f"{headline} in {place} through {listing(details)}.", names, hypotheses)
+    observed = f"{headline} in {place} through {listing(details)}."
+    if _leads_its_lags(evidence.rows[where[0]], columns):
+        observed += " Or else the labels are late: among lagged copies of one column, the two look alike."
+        hypotheses = ["H5", "H3"]
+    sheet.error(probe, observed, names, hypotheses)
+
+
+def _leads_its_lags(rows: Rows, columns: list[int]) -> bool:
+    """Whether other features repeat one of these a row later, and two rows later."""
+    leaders = rows.ranks[:, columns[:10]] * (rows.persistence[columns[:10]] < 0.9)
+    return all((leaders[:-lag].T @ rows.ranks[lag:]).max() > 0.98 * len(rows) for lag in (1, 2))
 
 
 def _strong_in_one_split(evidence: Evidence, seen: Mapping[str, Foresight]) -> dict[str, NDArray]:
@@ -144,8 +154,11 @@ def _strong_in_one_split(evidence: Evidence, seen: Mapping[str, Foresight]) -> d
     # Where each split has a column that the other lacks, they may have changed places, which F5 can tell.
     if all(columns.any() for columns in lopsided.values()):
         return {}
+    # A price can separate a short split's runs of BUY rows by chance, and a shuffle hides that it is slow.
+    before, after = evidence.totals.values()
+    is_steady = (np.abs(after.mean - before.mean) < 0.3 * before.std) | (not evidence.is_shuffled_series)
     return {
-        name: columns & (seen[name].auc >= SUSPECT_AUC) & (seen[name].sigmas > SIGMAS)
+        name: columns & is_steady & (seen[name].auc >= SUSPECT_AUC) & (seen[name].sigmas > SIGMAS)
         for name, columns in lopsided.items()
     }
 

@@ -11,6 +11,7 @@ from cvn_assets.forensics.drift import (
     boundary_jump,
     comes_in_bursts,
     largest_move,
+    may_have_walked,
     measure_movement,
 )
 from cvn_assets.forensics.evidence import Evidence
@@ -107,7 +108,7 @@ def _report_identities(evidence: Evidence, movement: Movement, sheet: Sheet) -> 
         sheet.error(COLUMNS_SWAPPED, observed, evidence.names(swapped))
     kept = resemblance.kept_company
     # A swapped column's partners lose its company too, through no fault of their own.
-    estranged = [] if pairs else np.flatnonzero(kept < MIN_KEPT_SHARE).tolist()
+    estranged = [] if pairs or evidence.is_shuffled_series else np.flatnonzero(kept < MIN_KEPT_SHARE).tolist()
     mirrored = [at for at in estranged if kept[at] < -0.6]
     for probe, columns, headline in (
         (SCALE_CHANGE, mirrored, "The sign flips in val"),
@@ -127,6 +128,9 @@ def _report_scales(evidence: Evidence, movement: Movement, unexplained: NDArray,
     train, val = evidence.totals.values()
     change = np.log(movement.pace_ratio)
     limit = np.clip(SCALE_SCATTERS * movement.pace_scatter, np.log(MIN_SCALE_RATIO), np.log(MAX_SCALE_RATIO))
+    if evidence.is_shuffled_series:
+        # The pace of shuffled rows is their spread, and a level's spread grows with the length of its split.
+        limit[np.abs(train.mean) > train.std] = np.log(MAX_SCALE_RATIO)
     # New units move the spread with the pace. The spread of a wandering level says nothing either way.
     spread_follows = np.log(val.std / train.std) * np.sign(change) > np.log(2)
     often = np.minimum(*(share * len(rows) for share, rows in _changes(evidence, movement))) >= 20
@@ -208,8 +212,11 @@ def _moves_by_nature(evidence: Evidence, movement: Movement, column: int) -> boo
     is_calendar = _CALENDAR.search(evidence.fold.feature_names[column]) and (
         (after == after.round()).all() or np.abs(after).max() <= 1
     )
-    if is_calendar and max(movement.train_changes[column], movement.val_changes[column]) < 0.1:
+    changes = max(movement.train_changes[column], movement.val_changes[column])
+    if is_calendar and (changes < 0.1 or evidence.is_shuffled_series):
         return True
+    if evidence.is_shuffled_series:
+        return may_have_walked(train, val, column)
     if comes_in_bursts(train, val, column):
         return True
     # A fault is there from val's first row. A slow column starts where train left it, and walks away.

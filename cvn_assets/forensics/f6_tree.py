@@ -45,6 +45,7 @@ NO_SIGNAL = Probe(
 TREE_PROBES = (TREE_LEAK, POLARISED, VAL_FLAT, NO_SIGNAL)
 
 LEAK_AUC, SUSPECT_AUC = 0.97, 0.92
+STRONG_AUC = 0.8
 LEAK_BEYOND_CHANCE, FLAT_BEYOND_CHANCE = 0.7, 0.3
 """Shares of the way from the train AUC of unlearnable labels to 1."""
 MAX_CHANCE_AUC = 0.85
@@ -114,15 +115,19 @@ def _judge_aucs(evidence: Evidence, tree: Tree, chance: float, sheet: Sheet) -> 
     reached = f"One tree reaches AUC {train_auc:.3f} on train and {val_auc:.3f} on val"
     names = evidence.names(tree.main_columns)
     relies = f"It relies on {listing(names)}."
+    # Off the market, a task on which many columns are strong by themselves is easy, and need not leak.
+    is_easy = not evidence.step("val") and (evidence.foresight["train"].auc >= STRONG_AUC).sum() >= 3
+    is_too_good = min(train_auc, score.sure_auc[0]) >= LEAK_AUC and val_auc > 0.5
 
-    if min(train_auc, val_auc) >= LEAK_AUC and score.sigmas[0] > SIGMAS / 2:
+    if is_too_good and score.sigmas[0] > SIGMAS / 2 and not is_easy:
         sheet.error(TREE_LEAK, f"{reached} (limit {LEAK_AUC}): a leak in both splits. {relies}", names)
     elif score.beats_market[0] and val_auc > 0.5:
         observed = f"{reached} (limit {MARKET_AUC} on market data): it sees the future. {relies}"
         # F4 has warned of a column that looks ahead in part, and the tree only shows the same again.
         known = any(seen.is_partial[tree.main_columns].any() for seen in evidence.foresight.values())
         (sheet.warn if known else sheet.error)(TREE_LEAK, observed, names)
-    elif beyond_chance >= LEAK_BEYOND_CHANCE and kept_in_val < 0.4:
+    # Shuffling hides the runs of labels that a tree memorises, so chance is then measured too low.
+    elif beyond_chance >= LEAK_BEYOND_CHANCE and kept_in_val < 0.4 and not evidence.is_shuffled_series:
         limit = chance + LEAK_BEYOND_CHANCE * (1 - chance)
         observed = f"{reached} (limit {limit:.2f} on train alone): a leak or misalignment in one split."
         sheet.error(TREE_LEAK, f"{observed} {relies}", names, ["H3", "H5"])

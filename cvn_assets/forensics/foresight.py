@@ -30,6 +30,8 @@ class Foresight:
     auc: NDArray
     sigmas: NDArray
     """The correlation with the label, in standard errors."""
+    sure_auc: NDArray
+    """Less what luck adds to it in a small split."""
     is_slow: NDArray[np.bool_]
     """In a short split, a slow column can separate a run or two of BUY rows by chance."""
     fresh_on_market: NDArray[np.bool_]
@@ -45,7 +47,8 @@ class Foresight:
 
     @property
     def separates(self) -> NDArray[np.bool_]:
-        return (self.auc >= SEPARATING_AUC) & (self.sigmas > np.where(self.is_slow, SIGMAS, SIGMAS / 2))
+        is_significant = self.sigmas > np.where(self.is_slow, SIGMAS, SIGMAS / 2)
+        return (self.sure_auc >= SEPARATING_AUC) & is_significant
 
     @property
     def beats_market(self) -> NDArray[np.bool_]:
@@ -91,6 +94,7 @@ def measure_foresight(columns: Rows, features: Rows, step: Step | None) -> Fores
     else:
         # Where the features lag behind the labels, a column that does not lag has seen nothing of the future.
         moves = np.roll(bar_moves(features, step), -max(step.lag - ALIGNED, 0))
+        on_market &= ~_is_like_a_cause(columns, moves) | (auc >= TRADED_AUC)
         # The moves are only a stand-in, so a column is compared with them only if the label gives cause.
         early = _early_responses(columns, lag + ALIGNED)
         hints = (auc >= HINT_AUC) & (sigmas > SIGMAS) & _is_unpredictable(moves)
@@ -107,6 +111,7 @@ def measure_foresight(columns: Rows, features: Rows, step: Step | None) -> Fores
     return Foresight(
         auc=auc,
         sigmas=sigmas,
+        sure_auc=auc - np.sqrt(auc * (1 - auc) / min(columns.is_buy.sum(), (~columns.is_buy).sum())),
         is_slow=columns.persistence > SLOW,
         fresh_on_market=on_market & _is_fresh(columns, lag),
         rows_ahead=rows_ahead,
@@ -119,6 +124,12 @@ def measure_foresight(columns: Rows, features: Rows, step: Step | None) -> Fores
 def _is_unpredictable(moves: NDArray) -> bool:
     """Under a label that rewards any large move the stand-in follows volatility, which anyone foresees."""
     return bool(cross_correlation(moves[:, None], moves, HINT_SPAN)[:HINT_SPAN].mean() < 0.025)
+
+
+def _is_like_a_cause(columns: Rows, moves: NDArray) -> NDArray[np.bool_]:
+    """A lasting cause drove this bar too, as far as it has lasted. A future return knows nothing of it."""
+    kept = (moves @ columns.ranks) / (moves[1:] @ columns.ranks[:-1])
+    return (columns.persistence > 0.5) & (np.abs(kept - columns.persistence) < 0.2)
 
 
 def _is_fresh(columns: Rows, lag: int) -> NDArray[np.bool_]:

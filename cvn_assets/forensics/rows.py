@@ -49,6 +49,11 @@ class Rows:
         """The same rows and labels with other columns, such as a model's score."""
         return replace(self, values=np.asfortranarray(values.reshape(len(self), -1), dtype=np.float32))
 
+    def reordered(self, order: NDArray[np.intp]) -> "Rows":
+        returns = None if self.trade_return is None else self.trade_return[order]
+        values = np.asfortranarray(self.values[order])
+        return Rows(values, self.is_buy[order], returns, self.positions[order], timestamp=None)
+
     @cached_property
     def has_labels(self) -> bool:
         """Whether there is enough of each class to compare anything with the label."""
@@ -59,7 +64,7 @@ class Rows:
     def bars(self) -> NDArray[np.intp]:
         """Each row's number in a count that also runs through the rows that are missing."""
         if self.timestamp is None or np.isnan(self.timestamp).any():
-            return self.positions
+            return np.abs(self.positions - self.positions[0])
         steps = np.diff(self.timestamp)
         if not len(steps := steps[steps.astype(np.float64) > 0]):
             return self.positions

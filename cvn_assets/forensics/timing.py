@@ -21,6 +21,7 @@ PEAK_SIGMAS = 5.5
 ONSET_SIGMAS = 4.5
 MIN_RESPONSE = 0.05
 MIN_MEMORY = 0.15
+NEAR_LAGS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ class Step:
 
 def onset_sigmas(rows_from_step: NDArray) -> NDArray:
     """The few lags next to the step give chance fewer tries, so they need less evidence."""
-    return np.where(np.abs(rows_from_step) <= 3, ONSET_SIGMAS, PEAK_SIGMAS)
+    return np.where(np.abs(rows_from_step) <= NEAR_LAGS, ONSET_SIGMAS, PEAK_SIGMAS)
 
 
 def bar_moves(features: Rows, step: Step) -> NDArray[np.float32]:
@@ -69,9 +70,10 @@ def onsets(rows: Rows) -> dict[int, int]:
 
 def _is_remembered(rows: Rows, column: int, lag: int) -> bool:
     """A cause of the label fades alike on both sides of its lag. Only an outcome is one-sided."""
-    if max(rows.persistence[column], rows.label_persistence) < max(MIN_MEMORY, 4 * rows.noise):
-        return False
     before, at, after = (rows.correlation(lag + offset, column) for offset in (-1, 0, 1))
+    if max(rows.persistence[column], rows.label_persistence) < max(MIN_MEMORY, 4 * rows.noise):
+        # One bar's return under a one-bar label keeps nothing, but no cause comes after its label.
+        return lag >= ALIGNED and bool(abs(at) > 0.3)
     kept = (after - before) * np.sign(at - before)
     noise = rows.noise * np.sqrt(2 * max(1 - rows.persistence[column] ** 2, 0))
     return bool(kept > max(0.25 * abs(at - before), (3 if lag == ALIGNED else 4) * noise))
@@ -88,7 +90,7 @@ def find_step(rows: Rows) -> Step | None:
     votes = {
         lag: size.sum()
         for lag, size in sizes.items()
-        if lag == ALIGNED or (len(size) >= 2 and size.max() >= (PEAK_SIGMAS + 1) * rows.noise)
+        if lag == ALIGNED or (_is_seconded(lag, voters) and size.max() >= (PEAK_SIGMAS + 1) * rows.noise)
     }
     if not votes:
         return None
@@ -106,15 +108,20 @@ def find_step(rows: Rows) -> Step | None:
     return Step(lag, columns, rows.response[rows.reach + lag, columns])
 
 
+def _is_seconded(lag: int, voters: dict[int, list[int]]) -> bool:
+    """Lagged returns respond one to a lag. Before the step, the first of such a run may be a leak."""
+    return len(voters[lag]) >= 2 or (lag > ALIGNED and lag + 1 in voters)
+
+
 def find_earlier_step(rows: Rows, known: Step) -> Step | None:
     """Another split's step, met a few lags sooner. Knowing what to look for, a short split can show it."""
     moves = bar_moves(rows, known)
     expected = abs(known.responses[0])
-    for lag in range(known.lag - 3, known.lag):
+    for lag in range(known.lag - NEAR_LAGS, known.lag):
         before, at, after = (
             float(moves @ np.roll(rows.label, lag + offset)) / len(rows) for offset in (-1, 0, 1)
         )
-        is_step = at > max(4 * rows.noise, 0.7 * expected) and before < 0.5 * at
+        is_step = at > max(4 * rows.noise, 0.7 * expected, 0.8 * after) and before < 0.5 * at
         if is_step and after > 0.5 * at:
             return Step(lag, known.columns, known.responses)
     return None

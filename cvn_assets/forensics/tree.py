@@ -1,6 +1,6 @@
 """One LightGBM tree on the fold, and the same tree on labels that cannot be learnt."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cvn_assets.data.fold import Trial
-from cvn_assets.data.trial_params import replayable_params
+from cvn_assets.data.trial_params import plain_params, replayable_params
 from cvn_assets.errors import InputError
 from cvn_assets.forensics.evidence import Evidence
 from cvn_assets.forensics.rows import Rows
@@ -57,6 +57,22 @@ class Tree:
         return order[self.contributions[order] >= 0.15 * self.contributions.max()]
 
 
+def checked_tree_params(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Under their main names, since LightGBM ignores an alias when it is given both."""
+    checked: dict[str, Any] = {}
+    for name, value in given.items():
+        taken = replayable_params(Trial("lightgbm", plain_params({name: value}), rounds=1))
+        if not taken or "metric" in taken or taken.get("objective", "binary") != "binary":
+            raise InputError(
+                f"iter1_grid_params: F6's one binary tree cannot use {name}={value!r}; "
+                "remove it, and keep learning parameters such as num_leaves or learning_rate"
+            )
+        if twice := taken.keys() & checked.keys():
+            raise InputError(f"iter1_grid_params gives {twice.pop()} twice, once as {name}; keep one")
+        checked |= taken
+    return checked
+
+
 class Grower:
     """Bins train once, which costs more than all the trees that are then grown on it."""
 
@@ -64,9 +80,7 @@ class Grower:
         import lightgbm
 
         self._rows = evidence.rows
-        # Under their main names, since LightGBM ignores an alias when it is given both.
-        self._params = TREE_PARAMS | replayable_params(Trial("lightgbm", evidence.tree_params, rounds=1))
-        self._params |= {"objective": "binary", "metric": "none"}
+        self._params = TREE_PARAMS | evidence.tree_params
         train = evidence.rows["train"]
         weights = _usable_weights(train, evidence.fold.train.weight)
         self.is_weighted = weights is not None or any(name in self._params for name in _CLASS_WEIGHTS)
