@@ -142,6 +142,20 @@ def test_an_unreadable_fold_fails_its_own_cell_alone(finished):
     assert len(finished.results()) == 3 * ROWS_PER_CELL
 
 
+def test_a_study_in_which_no_cell_is_cleared_still_has_its_report(finished):
+    for fold in (1, 2):
+        finished.spoil("AAA", fold)
+        few_rows = pd.read_parquet(finished.fold_file("BBB", fold)).groupby("split").head(30)
+        few_rows.to_parquet(finished.fold_file("BBB", fold))
+
+    answer = finished.run(exits=1)
+
+    assert (answer["decision"], answer["cells"]["cleared"]) == ("INCONCLUSIVE", 0)
+    assert finished.results().empty
+    assert stored_rows(finished).empty
+    assert "leak" in (finished.home / "report.html").read_text()
+
+
 def test_hostile_names_stay_text(tmp_path):
     names = ("=1+1", "<script>a'\"|[b],.. ;")
     study = SmallStudy.create(tmp_path, names)

@@ -40,6 +40,8 @@ def selected(
 
 def table(records: Sequence[Mapping[Any, Any]]) -> dg.MetadataValue:
     """Users' column names go in tables, which the UI shows as text, and never in Markdown."""
+    if not records:
+        return dg.MetadataValue.null()
     return dg.MetadataValue.table(
         [dg.TableRecord({name: _cell_value(value) for name, value in record.items()}) for record in records]
     )
