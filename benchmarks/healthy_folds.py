@@ -7,14 +7,27 @@ optional columns are there change from one to the next.
 """
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from itertools import cycle, product
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
+import lightgbm
 import pandas as pd
 
-from benchmarks.sample_folds import FEATURE_SETS, LABELS, bare, data_folder, real_candles, samples, shortened
-from cvn_assets import diagnose
+from benchmarks.sample_folds import (
+    FEATURE_SETS,
+    LABELS,
+    bare,
+    data_folder,
+    real_candles,
+    reordered,
+    samples,
+    shortened,
+)
+from cvn_assets import capture, diagnose
 from cvn_assets.data.fold import Fold
 from cvn_assets.data.fold_table import read_fold
 from cvn_assets.data.synthetic import synthetic_candles, synthetic_names
@@ -34,6 +47,11 @@ def real_folds(timeframe: str, features: str) -> Iterator[Fold]:
 def short_folds(train_rows: int) -> Iterator[Fold]:
     for features in FEATURE_SETS:
         yield from (shortened(fold, train_rows) for fold in real_folds("1h", features))
+
+
+def undated_folds(order: str) -> Iterator[Fold]:
+    for features in FEATURE_SETS:
+        yield from (reordered(bare(fold), order) for fold in real_folds("1h", features))
 
 
 def synthetic_folds() -> Iterator[Fold]:
@@ -62,6 +80,27 @@ def report(title: str, folds: Iterator[Fold]) -> None:
     print(f"| {title} | {size} | {len(statuses)} | {counts} | {median(seconds):.2f} |", flush=True)
 
 
+def report_early_stops() -> None:
+    """Train with a class weight and log-loss stopping, and count the explanations."""
+    params = {"objective": "binary", "scale_pos_weight": 4.71, "early_stopping_rounds": 20, "verbosity": -1}
+    outcomes = Counter[str]()
+    for candles in real_candles("15m").values():
+        for sample in samples(candles):
+            train, val = (
+                lightgbm.Dataset(split.features, split.label)
+                for split in (sample.fold.train, sample.fold.val)
+            )
+            with TemporaryDirectory() as folder:
+                with capture(path := Path(folder) / "fold.parquet"):
+                    best = lightgbm.train(params, train, 200, [val]).best_iteration
+                verdict = diagnose(path)
+            codes = [found.code for found in verdict.findings if found.code.startswith("early_stop")]
+            outcomes[f"{best} | {verdict.status} | {', '.join(codes)}"] += 1
+    print("\n| Best round | Status | Warning | Folds |\n| --- | --- | --- | --- |")
+    for outcome, count in outcomes.most_common():
+        print(f"| {outcome} | {count} |")
+
+
 def main() -> None:
     print("| Folds | Median rows × features | Tried | Blocked | Inconclusive | Median CPU seconds |")
     print("| --- | --- | --- | --- | --- | --- |")
@@ -71,6 +110,9 @@ def main() -> None:
     report("Bank Marketing", bank_folds())
     for train_rows in (1_200, 400):
         report(f"1h cut to {train_rows:,} train rows, every feature set", short_folds(train_rows))
+    for order in ("newest first", "shuffled", "train shuffled"):
+        report(f"1h without timestamps, {order}, every feature set", undated_folds(order))
+    report_early_stops()
 
 
 if __name__ == "__main__":

@@ -140,6 +140,16 @@ def bare(fold: Fold) -> Fold:
     return replace(fold, train=train, val=val)
 
 
+def reordered(fold: Fold, order: str) -> Fold:
+    """Each split's rows "newest first" or "shuffled", or only "train shuffled"."""
+    random = np.random.default_rng(0)
+    train, val = (
+        split.take(slice(None, None, -1) if order == "newest first" else random.permutation(len(split)))
+        for split in (fold.train, fold.val)
+    )
+    return replace(fold, train=train, val=fold.val if order == "train shuffled" else val)
+
+
 def shortened(fold: Fold, train_rows: int) -> Fold:
     """The end of train, and a quarter as many rows from the start of val."""
     train, val = fold.train.take(slice(-train_rows, None)), fold.val.take(slice(train_rows // 4))

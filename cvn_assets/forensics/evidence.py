@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cvn_assets.data.fold import Fold
 from cvn_assets.forensics.agreement import Agreement, measure_agreement
@@ -12,7 +13,7 @@ from cvn_assets.forensics.column_totals import ColumnTotals
 from cvn_assets.forensics.foresight import Foresight, measure_foresight
 from cvn_assets.forensics.row_order import RowOrder, find_order
 from cvn_assets.forensics.rows import MIN_ROWS, MIN_ROWS_PER_CLASS, Rows
-from cvn_assets.forensics.timing import MIN_MEMORY, NEAR_LAGS, Step, find_earlier_step, find_step
+from cvn_assets.forensics.timing import MIN_MEMORY, Step, find_earlier_step, find_step
 
 TOO_FEW_LABELS = f"needs {MIN_ROWS} rows and {MIN_ROWS_PER_CLASS} of each class"
 
@@ -42,16 +43,15 @@ class Evidence:
 
     @cached_property
     def is_shuffled_series(self) -> bool:
-        """Its slow swings are real but cannot be measured, so its rows say less than their number suggests."""
-        return self.order.is_shuffled and self.periods_differ
+        """Its slow swings are real but cannot be measured, so its rows say less than they seem to."""
+        return self.order.is_shuffled and bool(self.moved.sum() >= max(2, 0.1 * len(self.moved)))
 
     @cached_property
-    def periods_differ(self) -> bool:
-        """Whether several columns move between the splits by more than two samples of one table would."""
+    def moved(self) -> NDArray[np.bool_]:
+        """Whether each mean moves between the splits by more than two samples of one table would."""
         train, val = self.totals.values()
-        noise = np.hypot(*(rows.noise for rows in self.rows.values()))
-        moved = np.abs(val.mean - train.mean) > 4 * noise * train.std
-        return bool(moved.sum() >= max(2, 0.1 * len(moved)))
+        noise = np.hypot(self.rows["train"].noise, self.rows["val"].noise)
+        return np.abs(val.mean - train.mean) > 3.5 * noise * train.std
 
     @cached_property
     def labelled(self) -> dict[str, Rows]:
@@ -70,11 +70,8 @@ class Evidence:
     @cached_property
     def own_steps(self) -> dict[str, Step | None]:
         train, val = (find_step(rows) for rows in self.rows.values())
-        if train and (val is None or 0 <= train.lag - val.lag <= NEAR_LAGS) and self.rows["val"].has_labels:
-            # In a short split, true signal can pass for a step a little sooner. Train's step is the test.
-            val = find_earlier_step(self.rows["val"], train) or (
-                val if val and val.lag == train.lag else None
-            )
+        if train and (val is None or val.lag == train.lag) and self.rows["val"].has_labels:
+            val = find_earlier_step(self.rows["val"], train) or val
         # Honest labels look late in rows that run newest first.
         return {
             name: step if step and (step.rows_late <= 0 or self.order.is_known) else None
@@ -99,7 +96,8 @@ class Evidence:
         steps = {name: self.step(name) for name in self.rows}
         # A weak signal comes and goes from one period to the next, by more than a shuffled series can show.
         has_runs = min(rows.label_persistence for rows in self.rows.values()) > MIN_MEMORY
-        lasting = 0.5 if self.is_shuffled_series else 0.3 if self.periods_differ or has_runs else 0
+        is_series = has_runs or self.moved.mean() > 0.05
+        lasting = (0.4 if self.order.is_shuffled else 0.3) if is_series else 0
         return measure_agreement(self.rows, steps, lasting)
 
 

@@ -219,7 +219,10 @@ def _report_shift(evidence: Evidence, splits: list[str], late: int, sheet: Sheet
         )
     else:
         observed += " (limit 0): that is where they match trade_return."
-    if late > 0:
+    if late > 0 and step and len(step.columns) == 1:
+        observed += " Or else that column reads later bars: no other feature can tell which."
+        sheet.error(LABELS_LATE, observed, ["label", *evidence.names(step.columns)], ["H3", "H5"])
+    elif late > 0:
         sheet.error(LABELS_LATE, observed, ["label"])
     else:
         sheet.warn(LABELS_EARLY, observed, ["label"])

@@ -149,7 +149,7 @@ def _report_scales(evidence: Evidence, movement: Movement, unexplained: NDArray,
         ]
         sheet.error(SCALE_CHANGE, f"The scale changes in val, as with new units: {listing(details)}.", names)
     for name, still, lively in (("val", val, movement.train_changes), ("train", train, movement.val_changes)):
-        frozen = unexplained & (still.std == 0) & (lively > 0.5)
+        frozen = unexplained & (still.std == 0) & (lively > (0.9 if evidence.is_shuffled_series else 0.5))
         if names := evidence.names(np.flatnonzero(frozen)):
             observed = f"Constant in {name}, but changing on most rows of the other split: {listing(names)}."
             sheet.error(SCALE_CHANGE, observed, names)

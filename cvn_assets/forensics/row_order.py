@@ -1,4 +1,4 @@
-"""Which way time runs through a fold that has no dates. Row numbers prove nothing: a shuffle may renumber."""
+"""Which way time runs through a fold that has no dates. Row numbers prove little: a shuffle may renumber."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -39,7 +39,9 @@ def find_order(splits: Mapping[str, Rows]) -> RowOrder:
     if arrow < -CLEAR_ARROW and not ((step := find_step(train)) and step.lag == ALIGNED):
         turned = {name: rows.reordered(np.arange(len(rows))[::-1]) for name, rows in splits.items()}
         return RowOrder(turned, is_known=True)
-    return RowOrder(dict(splits), is_known=arrow > CLEAR_ARROW)
+    first, last = train.timestamp, splits["val"].timestamp
+    numbers_run_on = first is not None and last is not None and first[-1] < last[0]
+    return RowOrder(dict(splits), is_known=arrow > CLEAR_ARROW or bool(arrow >= 0 and numbers_run_on))
 
 
 def _memory_and_arrow(rows: Rows) -> tuple[float, float]:

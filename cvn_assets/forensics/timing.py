@@ -21,7 +21,7 @@ PEAK_SIGMAS = 5.5
 ONSET_SIGMAS = 4.5
 MIN_RESPONSE = 0.05
 MIN_MEMORY = 0.15
-NEAR_LAGS = 3
+LONE_LEAK_AUC = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Step:
 
 def onset_sigmas(rows_from_step: NDArray) -> NDArray:
     """The few lags next to the step give chance fewer tries, so they need less evidence."""
-    return np.where(np.abs(rows_from_step) <= NEAR_LAGS, ONSET_SIGMAS, PEAK_SIGMAS)
+    return np.where(np.abs(rows_from_step) <= 3, ONSET_SIGMAS, PEAK_SIGMAS)
 
 
 def bar_moves(features: Rows, step: Step) -> NDArray[np.float32]:
@@ -92,6 +92,11 @@ def find_step(rows: Rows) -> Step | None:
         for lag, size in sizes.items()
         if lag == ALIGNED or (_is_seconded(lag, voters) and size.max() >= (PEAK_SIGMAS + 1) * rows.noise)
     }
+    if not votes and len(voters) == 1:
+        # Among a few features, one alone may follow the price. If it all but tells the label, it is a leak.
+        ((lag, (column, *_)),) = voters.items()
+        is_clear = sizes[lag][0] >= (PEAK_SIGMAS + 1) * rows.noise and rows.persistence[column] > 0.5
+        votes = {lag: sizes[lag][0]} if is_clear and rows.auc()[column] < LONE_LEAK_AUC else {}
     if not votes:
         return None
     # Lagged copies of the features vote for later lags, so the earliest strong one is the true one.
@@ -99,6 +104,9 @@ def find_step(rows: Rows) -> Step | None:
     if lag > ALIGNED and ALIGNED in votes:
         lag = ALIGNED
     columns = np.array(voters[lag])[np.argsort(-sizes[lag], kind="stable")]
+    # Momentum is a true signal, which shows a row before the step and is weaker than it.
+    if lag == ALIGNED - 1 and sizes[lag].sum() < 0.7 * np.abs(rows.response_at(ALIGNED)[columns]).sum():
+        lag = ALIGNED
     # The only voters may be lagged ones, such as the open. Labels are early only if nothing responds sooner.
     for sooner in range(ALIGNED, lag):
         size = np.abs(rows.response[rows.reach + sooner])
@@ -117,11 +125,11 @@ def find_earlier_step(rows: Rows, known: Step) -> Step | None:
     """Another split's step, met a few lags sooner. Knowing what to look for, a short split can show it."""
     moves = bar_moves(rows, known)
     expected = abs(known.responses[0])
-    for lag in range(known.lag - NEAR_LAGS, known.lag):
+    for lag in range(known.lag - 3, known.lag):
         before, at, after = (
             float(moves @ np.roll(rows.label, lag + offset)) / len(rows) for offset in (-1, 0, 1)
         )
-        is_step = at > max(4 * rows.noise, 0.7 * expected, 0.8 * after) and before < 0.5 * at
+        is_step = at > max(4 * rows.noise, 0.7 * expected, 0.7 * after) and before < 0.5 * at
         if is_step and after > 0.5 * at:
             return Step(lag, known.columns, known.responses)
     return None

@@ -72,6 +72,15 @@ def test_tree_parameters_apply_under_any_alias():
         spread(num_leaves=1)
 
 
+@pytest.mark.parametrize(
+    "params",
+    [{"num_leafs": 7}, {"objective": "regression"}, {"max_depth": None}, {"learning_rate": 1, "eta": 2}],
+)
+def test_a_tree_parameter_that_would_be_ignored_is_refused(params):
+    with pytest.raises(InputError, match=f"iter1_grid_params.*{[*params][-1]}"):
+        diagnose(table(), iter1_grid_params=params)
+
+
 def test_test_labels_are_never_read():
     fold = market().fold
     val, test = fold.val.take(slice(600)), fold.val.take(slice(610, None))

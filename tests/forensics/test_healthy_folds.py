@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_breast_cancer
 
-from benchmarks.sample_folds import FEATURE_SETS, bare, samples, shortened
+from benchmarks.sample_folds import FEATURE_SETS, bare, reordered, samples, shortened
 from cvn_assets import diagnose, read_candles
 from tests.forensics.folds import errors, finding, market, table
 
@@ -19,6 +20,21 @@ def test_a_healthy_market_fold_is_cleared(features, label, horizon):
     fold = market(features, label, horizon).fold
     for form in (fold, bare(fold), shortened(fold, 2_000)):
         assert errors(diagnose(form, stop_at_first=False)) == []
+
+
+@pytest.mark.parametrize("features", FEATURE_SETS)
+@pytest.mark.parametrize("order", ["newest first", "shuffled", "train shuffled"])
+def test_undated_rows_in_any_order_are_cleared(features, order):
+    verdict = diagnose(reordered(bare(market(features).fold), order), stop_at_first=False)
+    assert errors(verdict) == []
+    assert ("labels_late" in verdict.results[0].not_checked) == (order != "newest first")
+
+
+def test_an_easy_table_only_warns():
+    features, label = load_breast_cancer(return_X_y=True, as_frame=True)
+    verdict = diagnose(features.assign(label=label), val_fraction=0.25)
+    assert verdict.status == "NO_DIVERGENCE"
+    assert "look_ahead_suspected" in codes(verdict)
 
 
 @pytest.mark.parametrize("signal", [1.0, 10.0])

@@ -1,0 +1,45 @@
+import numpy as np
+import pandas as pd
+
+from cvn_assets import diagnose
+from tests.forensics.folds import errors, finding
+
+RETURNS = pd.Series(np.random.default_rng(0).normal(size=4_000))
+LAGS = {f"lag{rows}": RETURNS.shift(rows) for rows in range(5)}
+
+
+def fold(features, horizon=1, late=0):
+    frame = pd.DataFrame(features)
+    frame["label"] = (RETURNS.rolling(horizon).sum().shift(late - horizon) > 0).astype(int)
+    frame["timestamp"] = pd.date_range("2024", periods=len(frame), freq="h")
+    frame["split"] = np.where(frame.index < 3_000, "train", "val")
+    return frame
+
+
+def test_lagged_returns_show_that_one_bar_labels_are_shuffled():
+    frame = fold(LAGS)
+    assert errors(diagnose(frame)) == []
+    frame.loc[3_000:, "label"] = np.random.default_rng(1).permutation(frame["label"][3_000:])
+    assert errors(diagnose(frame)) == ["labels_inverted_or_shuffled"]
+
+
+def test_late_labels_among_lagged_returns_point_to_misalignment():
+    verdict = diagnose(fold(LAGS, late=1))
+    assert "H3" in verdict.implicated_hypothesis
+    assert "labels are late" in verdict.notes
+
+
+def test_one_feature_is_enough_to_find_late_labels():
+    features = {"momentum": RETURNS.rolling(6).sum(), "volatility": RETURNS.rolling(20).std()}
+    assert errors(diagnose(fold(features, horizon=4))) == []
+    assert finding(diagnose(fold(features, horizon=4, late=1)), "labels_late").columns == [
+        "label",
+        "momentum",
+    ]
+
+
+def test_late_labels_are_found_in_undated_rows_that_run_newest_first():
+    features = {f"average{span}": RETURNS.ewm(span=span).mean() for span in (3, 10, 30)}
+    healthy, late = (fold(features, 4, rows).drop(columns="timestamp")[::-1] for rows in (0, 1))
+    assert errors(diagnose(healthy)) == []
+    assert errors(diagnose(late)) == ["labels_late"]
