@@ -7,6 +7,7 @@ from cvn_assets.orchestration.sqlite_reuse import reuse_sqlite_connections
 
 # Users can do nothing about these, and the tests pin the behaviour that the graph relies on.
 warnings.filterwarnings("ignore", message=".*partitions_def on an AssetCheckSpec.*")
+warnings.filterwarnings("ignore", message="Task name 'execute_plan' is already registered")
 # A probe that cannot run gives no result on purpose, and its check's metadata says why.
 logging.getLogger("dagster._core.execution.plan.active").setLevel(logging.ERROR)
 # A database that stays away would print hundreds of these before its one error.
