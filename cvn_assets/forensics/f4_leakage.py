@@ -43,6 +43,7 @@ LEAK_SUSPECTED = Probe(
 )
 
 CLEAN_LEAK_AUC = 0.85
+SHUFFLED_AUC = 0.93
 
 
 def examine(evidence: Evidence, limits: ForensicLimits, sheet: Sheet) -> None:
@@ -71,9 +72,11 @@ def examine(evidence: Evidence, limits: ForensicLimits, sheet: Sheet) -> None:
         _report_leak(FUTURE_LEAK, "The future leaks", where, columns, values, evidence, seen, sheet)
 
     blamed = is_copy | np.any(list(leaks.values()), axis=0)
-    for name, lopsided in _strong_in_one_split(evidence, seen).items():
+    # A slow column can separate a short split's runs of BUY rows by chance, and a shuffle hides the runs.
+    alone = SHUFFLED_AUC if evidence.is_shuffled_series else SUSPECT_AUC
+    for name, lopsided in _strong_in_one_split(evidence, seen, alone).items():
         if columns := np.flatnonzero(lopsided & ~blamed).tolist():
-            values = [f"AUC {seen[name].auc[at]:.2f}, limit {SUSPECT_AUC} for one split" for at in columns]
+            values = [f"AUC {seen[name].auc[at]:.2f}, limit {alone} for one split" for at in columns]
             _report_leak(FUTURE_LEAK, "The label leaks", (name,), columns, values, evidence, seen, sheet)
             blamed |= lopsided
     blamed[_report_combinations(evidence, seen, sheet)] = True
@@ -141,7 +144,9 @@ def _leads_its_lags(rows: Rows, columns: list[int]) -> bool:
     return all((leaders[:-lag].T @ rows.ranks[lag:]).max() > 0.98 * len(rows) for lag in (1, 2))
 
 
-def _strong_in_one_split(evidence: Evidence, seen: Mapping[str, Foresight]) -> dict[str, NDArray]:
+def _strong_in_one_split(
+    evidence: Evidence, seen: Mapping[str, Foresight], limit: float
+) -> dict[str, NDArray]:
     """Off the market a strong feature may be honest, but then it is strong in both splits."""
     if len(seen) < 2 or evidence.step("train") or (evidence.agreement and evidence.agreement.broken):
         return {}
@@ -154,11 +159,8 @@ def _strong_in_one_split(evidence: Evidence, seen: Mapping[str, Foresight]) -> d
     # Where each split has a column that the other lacks, they may have changed places, which F5 can tell.
     if all(columns.any() for columns in lopsided.values()):
         return {}
-    # A price can separate a short split's runs of BUY rows by chance, and a shuffle hides that it is slow.
-    before, after = evidence.totals.values()
-    is_steady = (np.abs(after.mean - before.mean) < 0.3 * before.std) | (not evidence.is_shuffled_series)
     return {
-        name: columns & is_steady & (seen[name].auc >= SUSPECT_AUC) & (seen[name].sigmas > SIGMAS)
+        name: columns & (seen[name].auc >= limit) & (seen[name].sigmas > SIGMAS)
         for name, columns in lopsided.items()
     }
 

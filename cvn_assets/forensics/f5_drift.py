@@ -128,15 +128,16 @@ def _report_scales(evidence: Evidence, movement: Movement, unexplained: NDArray,
     train, val = evidence.totals.values()
     change = np.log(movement.pace_ratio)
     limit = np.clip(SCALE_SCATTERS * movement.pace_scatter, np.log(MIN_SCALE_RATIO), np.log(MAX_SCALE_RATIO))
-    if evidence.is_shuffled_series:
-        # The pace of shuffled rows is their spread, and a level's spread grows with the length of its split.
-        limit[np.abs(train.mean) > train.std] = np.log(MAX_SCALE_RATIO)
     # New units move the spread with the pace. The spread of a wandering level says nothing either way.
     spread_follows = np.log(val.std / train.std) * np.sign(change) > np.log(2)
     often = np.minimum(*(share * len(rows) for share, rows in _changes(evidence, movement))) >= 20
     # They also move the values' size, which a price in a quiet month keeps.
     size = np.log(np.hypot(val.mean, val.std) / np.hypot(train.mean, train.std)) * np.sign(change)
     size_follows = (size > np.log(2)) | (np.abs(change) > np.log(MAX_SCALE_RATIO))
+    if evidence.is_shuffled_series:
+        # The pace of shuffled rows is only their spread, which for a level grows with the split's length.
+        before, after = (np.median(np.abs(rows.quantiles), axis=1) for rows in evidence.rows.values())
+        size_follows = np.log(after / before) * np.sign(change) > np.log(MIN_SCALE_RATIO)
     rescaled = (
         unexplained & often & (np.abs(change) > limit) & size_follows & (spread_follows | movement.wanders)
     )
