@@ -9,7 +9,7 @@ from cvn_assets.data.fold import SPLITS, Split
 from cvn_assets.forensics.column_totals import row_fingerprints
 from cvn_assets.forensics.evidence import TOO_FEW_LABELS, Evidence
 from cvn_assets.forensics.probe import Check, Probe, Sheet, listing
-from cvn_assets.forensics.timing import rows_late_by_trade_return
+from cvn_assets.forensics.timing import rows_late_by_causes, rows_late_by_trade_return
 from cvn_assets.settings.limits import ForensicLimits
 
 INDEX_MISMATCH = Probe(
@@ -185,6 +185,10 @@ def _scan_leads_and_lags(evidence: Evidence, sheet: Sheet) -> None:
     for name, rows in evidence.labelled.items():
         step = evidence.own_steps[name]
         found = step.rows_late if step else rows_late_by_trade_return(rows)
+        # In a table whose rows are independent, a label on the wrong row is wrong in either direction.
+        can_tell = evidence.order.is_known or evidence.order.is_shuffled
+        if found is None and can_tell and not _is_time_series(evidence):
+            found = rows_late_by_causes(rows)
         if found is not None:
             late[name] = found
     sheet.metrics |= {"rows_late": late, "lead_lag": []}
@@ -218,7 +222,8 @@ def _report_shift(evidence: Evidence, splits: list[str], late: int, sheet: Sheet
             f"Seen in {listing(evidence.names(step.columns), 3)}."
         )
     else:
-        observed += " (limit 0): that is where they match trade_return."
+        by_trades = rows_late_by_trade_return(evidence.rows[splits[0]])
+        observed += f" (limit 0): that is where they match {'trade_return' if by_trades else 'the features'}."
     if late > 0 and step and len(step.columns) == 1:
         observed += " Or else that column reads later bars: no other feature can tell which."
         sheet.error(LABELS_LATE, observed, ["label", *evidence.names(step.columns)], ["H3", "H5"])

@@ -135,6 +135,16 @@ def find_earlier_step(rows: Rows, known: Step) -> Step | None:
     return None
 
 
+def rows_late_by_causes(rows: Rows) -> int | None:
+    """Where features cause the label, how many rows later it comes, if they know little of their own."""
+    size = np.abs(rows.response[: rows.reach + 1])
+    at, column = np.unravel_index(size.argmax(), size.shape)
+    peak = size[at, column]
+    if at == rows.reach or peak < max(0.2, 8 * rows.noise):
+        return None
+    return rows.reach - int(at) if max(size[at + 1, column], size[-1].max()) < 0.4 * peak else None
+
+
 def rows_late_by_trade_return(rows: Rows) -> int | None:
     """How far the labels trail the trades' returns, where they clearly belong together at some lag."""
     if rows.trade_return is None or not rows.has_labels:

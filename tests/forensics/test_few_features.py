@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 from cvn_assets import diagnose
-from tests.forensics.folds import errors, finding
+from tests.forensics.folds import errors, finding, table
 
 RETURNS = pd.Series(np.random.default_rng(0).normal(size=4_000))
 LAGS = {f"lag{rows}": RETURNS.shift(rows) for rows in range(5)}
@@ -27,6 +27,12 @@ def test_late_labels_among_lagged_returns_point_to_misalignment():
     verdict = diagnose(fold(LAGS, late=1))
     assert "H3" in verdict.implicated_hypothesis
     assert "labels are late" in verdict.notes
+
+
+def test_late_labels_are_found_where_the_features_cause_them():
+    frame = table()
+    verdict = diagnose(frame.assign(label=frame["label"].shift(2, fill_value=0)))
+    assert "late by 2 rows" in finding(verdict, "labels_late").message
 
 
 def test_one_feature_is_enough_to_find_late_labels():
