@@ -3,7 +3,6 @@
 import gc
 import multiprocessing
 import os
-import signal
 import threading
 from functools import cache
 
@@ -24,8 +23,7 @@ def start(log_level: int, environment: dict[str, str]) -> None:
     os.environ.update(environment)
     # The collector would walk all that was imported, again and again.
     gc.freeze()
-    # Ctrl-C is the parent's to handle. However the parent dies, this process must not outlive it.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # However the parent dies, this process must not outlive it.
     threading.Thread(target=_die_with_parent, daemon=True).start()
 
 

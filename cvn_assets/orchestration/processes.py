@@ -3,6 +3,7 @@
 import multiprocessing
 import multiprocessing.forkserver
 import os
+import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
@@ -16,7 +17,10 @@ def start_importing() -> None:
     # A safe path keeps a script of the user's, such as lightgbm.py, from being taken for the library.
     os.environ.update(ONE_THREAD, PYTHONSAFEPATH="1")
     multiprocessing.set_forkserver_preload(["cvn_assets.orchestration.cell_process"])
+    # Ctrl-C is the caller's to handle, and new processes inherit an ignored signal.
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     multiprocessing.forkserver.ensure_running()
+    signal.signal(signal.SIGINT, handler)
 
 
 @contextmanager
