@@ -5,5 +5,8 @@ import dagster as dg
 from cvn_assets.orchestration.graph import build_definitions
 from cvn_assets.storage.home import Home
 
-_ours = build_definitions(Home.from_environment())
-defs = dg.Definitions(assets=_ours.assets, jobs=_ours.jobs, sensors=_ours.sensors, resources=_ours.resources)
+
+@dg.definitions
+def defs():
+    ours = build_definitions(Home.from_environment())
+    return dg.Definitions(assets=ours.assets, jobs=ours.jobs, sensors=ours.sensors, resources=ours.resources)

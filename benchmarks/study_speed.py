@@ -85,6 +85,8 @@ def _backfill_seconds(scratch: Path, location: str, server: list) -> float:
         ]
         return sum(record.dagster_run.is_finished for record in records) == len(cells) and records
 
+    # A server would inherit an ignored SIGINT, as from a shell's `&`, and could then not be stopped.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     with subprocess.Popen([*server, "--port", str(port)], env=environment, **quiet) as process:
