@@ -6,13 +6,13 @@ from pathlib import Path
 import lightgbm
 import pandas as pd
 
-from cvn_assets import FocalClassifier, capture, compare, read_candles
+from cvn_assets import FocalClassifier, capture, compare, diagnose, read_candles
 from cvn_assets.data.features import build_features
 from cvn_assets.data.labels import triple_barrier
 from cvn_assets.report.study import CellStatus, Provenance, render_report
 from cvn_assets.settings.market import Label
 from tests.gate.studies import Market
-from tests.market import made_up_candles
+from tests.market import folds_of, made_up_candles
 
 
 def _calls(scratch: Path, scale: int):
@@ -22,7 +22,8 @@ def _calls(scratch: Path, scale: int):
     cut, model = len(labels) * 4 // 5, FocalClassifier(n_estimators=50, early_stopping_rounds=50)
     predictions = Market(cryptos=5 * scale).predictions(0, a=0.15, b=0.15, c=0.15, d=0.15)
     outcome, row = compare(predictions), features.iloc[:1]
-    cells = [CellStatus(cell.crypto, cell.fold, None, None, ()) for cell in outcome.cells]
+    verdict = diagnose(folds_of(made_up_candles())[0])
+    cells = [CellStatus(cell.crypto, cell.fold, verdict, None, ()) for cell in outcome.cells]
 
     def train_and_capture():
         train, val = (

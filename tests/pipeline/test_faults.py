@@ -26,6 +26,7 @@ def test_a_run_that_is_stopped_again_and_again(fresh, finished_once, stop):
     chance = random.Random(int(stop))
     for sign_of_life in ("dagster", "cells/*/*/checks", "cells/*/*/fits/*.fit"):
         process = fresh.start("run", start_new_session=True, preexec_fn=listen_to_ctrl_c)
+        assert "event=study_started" in process.stderr.readline()
         wait_for(lambda: any(fresh.home.glob(sign_of_life)))  # noqa: B023
         time.sleep(chance.uniform(0, 0.3))
         # A terminal sends Ctrl-C to the whole group. `kill -9` hits the parent alone.

@@ -1,5 +1,6 @@
 import os
 import signal
+import time
 
 import pandas as pd
 import pytest
@@ -42,19 +43,24 @@ def test_postgres_gives_the_same_results_even_after_losing_the_connection(fresh,
     assert_whole(fresh, finished_once, postgres)
 
 
-def test_two_celery_workers_give_the_same_results_even_after_being_killed(
+def test_two_celery_workers_give_the_same_results_even_after_one_was_killed(
     fresh, finished_once, postgres, redis_url, serve
 ):
     fresh.env = {"CVN_DATABASE_URL": postgres.new_database(), "CVN_BROKER_URL": redis_url}
     fresh.configure('execution.executor = "celery"')
     assert "no Celery worker answers" in fresh.run(exits=1)["log"]
-    workers = [serve(fresh, "serve", "worker", "--workers", 1) for _ in range(2)]
-    wait_for(lambda: (fresh.folder / "servers.log").read_text().count("[queues]") == 2)
+    doomed = serve(fresh, "serve", "worker", "--workers", 1)
+    wait_for(lambda: "[queues]" in (fresh.folder / "servers.log").read_text())
     process = fresh.start("run", "--workers", 4)
 
-    wait_for(lambda: fresh.work("*/*/checks/*") and any(fresh.home.glob("leases/tasks/*.held")))
-    for worker in workers:
-        os.killpg(worker.pid, signal.SIGKILL)
+    def is_frozen_in_a_step():
+        os.killpg(doomed.pid, signal.SIGSTOP)
+        time.sleep(0.05)
+        return any(fresh.home.glob("leases/tasks/*.held")) or os.killpg(doomed.pid, signal.SIGCONT)
+
+    wait_for(lambda: fresh.work("*/*/checks/*") and is_frozen_in_a_step())
+    os.killpg(doomed.pid, signal.SIGKILL)
+    for _ in range(2):
         serve(fresh, "serve", "worker", "--workers", 1)
 
     _, log = process.communicate(timeout=400)
