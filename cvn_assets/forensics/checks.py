@@ -11,8 +11,6 @@ from cvn_assets.forensics.probe import Check, Sheet, plain
 from cvn_assets.forensics.results import ForensicResult
 from cvn_assets.settings.limits import ForensicLimits
 
-__all__ = ["CHECKS", "Check", "run_check"]
-
 CHECKS: tuple[Check, ...] = (
     f1_alignment.CHECK,
     f2_labels.CHECK,

@@ -1,6 +1,5 @@
 """The proof of the focal derivatives, made once for each version of the code."""
 
-from cvn_assets.errors import DerivativeError
 from cvn_assets.models.proof import Proof, prove_derivatives
 from cvn_assets.storage.artefact import Artefact, Made
 from cvn_assets.storage.fingerprints import code_version
@@ -14,8 +13,3 @@ def proof_artefact(home: Home) -> Artefact:
 def prove(home: Home) -> tuple[Made, Proof]:
     made = proof_artefact(home).ensure(lambda: prove_derivatives().model_dump_json(indent=1).encode())
     return made, Proof.model_validate_json(made.artefact.read())
-
-
-def require_proof(home: Home) -> None:
-    if not prove(home)[1].passed:
-        raise DerivativeError("the focal derivatives failed their proof, so no variant may train")

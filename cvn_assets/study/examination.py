@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from cvn_assets.events import log_event
-from cvn_assets.forensics.checks import CHECKS, Check, run_check
+from cvn_assets.forensics.checks import CHECKS, run_check
 from cvn_assets.forensics.evidence import Evidence
+from cvn_assets.forensics.probe import Check
 from cvn_assets.forensics.results import ForensicResult, InvariantVerdict
 from cvn_assets.forensics.verdict import conclude
 from cvn_assets.settings.limits import ForensicLimits

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from cvn_assets.data.fold import Fold, with_test_split
 from cvn_assets.errors import NotClearedError, StaleError
 from cvn_assets.gate.scores import Candidate, score_cell
+from cvn_assets.models.fit import Fit
 from cvn_assets.models.model import calibrate
-from cvn_assets.models.training import Fit, TrainingData, train_variant
+from cvn_assets.models.training import TrainingData, train_variant
 from cvn_assets.settings.training import CALIBRATIONS
 from cvn_assets.storage.artefact import Artefact, Made
 from cvn_assets.storage.fingerprints import code_version, fingerprint
 from cvn_assets.storage.home import Cell
 from cvn_assets.study.capturing import load_fold
-from cvn_assets.study.derivatives import require_proof
+from cvn_assets.study.derivatives import prove
 from cvn_assets.study.examination import Examination, read_verdict
 from cvn_assets.study.latest import Latest
 from cvn_assets.study.study import Study
@@ -63,7 +64,8 @@ class Modelling:
         return self.scores.is_current() and all(model.is_current() for model in models)
 
     def train(self, variant: str, threads: int) -> Made:
-        require_proof(self.study.home)
+        _, proof = prove(self.study.home)
+        proof.require()
         settings = self.study.settings
 
         def make() -> bytes:

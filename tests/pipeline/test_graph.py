@@ -12,6 +12,7 @@ from cvn_assets.forensics.checks import CHECKS
 from cvn_assets.orchestration.graph import build_definitions
 from cvn_assets.orchestration.instance import instance_config, open_instance
 from cvn_assets.storage.home import Home
+from cvn_assets.study.derivatives import prove
 from tests.market import made_up_candles
 from tests.small_study import ROWS_PER_CELL, SmallStudy
 
@@ -96,6 +97,15 @@ def test_a_leak_stops_the_cell_and_a_model_launched_alone_refuses(finished):
 
     assert "blocked by forensics" in alone.failure_data_for_node("model_standard").error.message
     assert finished.work() == fits
+
+
+def test_a_failed_proof_stops_a_model_launched_alone(finished):
+    stored, proof = prove(Home.open(finished.home))
+    stored.artefact.write(proof.model_copy(update={"symbolic_ok": False}).model_dump_json().encode())
+
+    result = Dagster(finished).launch("full_cell", "AAA|1", ["model_standard"])
+
+    assert "failed their symbolic proof" in result.failure_data_for_node("model_standard").error.message
 
 
 def test_a_probe_without_its_column_is_not_shown_as_passed(finished):

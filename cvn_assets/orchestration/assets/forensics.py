@@ -5,7 +5,8 @@ from typing import Any
 
 import dagster as dg
 
-from cvn_assets.forensics.checks import CHECKS, Check
+from cvn_assets.forensics.checks import CHECKS
+from cvn_assets.forensics.probe import Check
 from cvn_assets.forensics.results import Finding, ForensicResult, InvariantVerdict
 from cvn_assets.orchestration.assets.reporting import Reported, materialised, selected, table, working_on
 from cvn_assets.orchestration.partitions import CELLS

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import dagster as dg
 
 from cvn_assets.gate.scores import CellScores
-from cvn_assets.models.training import Fit
+from cvn_assets.models.fit import Fit
 from cvn_assets.orchestration.assets.forensics import VERDICT
 from cvn_assets.orchestration.assets.reporting import (
     Reported,
