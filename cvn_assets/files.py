@@ -1,18 +1,35 @@
-"""Writing files safely: all or nothing, and with no formula for a spreadsheet to run."""
+"""Writing files safely: all or nothing, never over a user's own, and with no formula to run."""
 
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from cvn_assets.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 PARTIAL_SUFFIX = ".partial"
 _FORMULA_START = re.compile(r"^(?=\s*[=+\-@])")
+
+
+def output_path(path: Path | str, kind: str, is_ours: Callable[[Path], bool]) -> Path:
+    """Where to write a file that the user named. Call it before any long work.
+
+    A file that is already there may be replaced only if `is_ours` knows it for earlier output of this
+    `kind`, such as "model". A link is followed, so that writing keeps the link.
+    """
+    target = Path(os.path.realpath(Path(path).expanduser()))
+    if os.path.lexists(target) and not (target.is_file() and is_ours(target)):
+        raise InputError(
+            f"{path} exists and is not a {kind} that cvn wrote, so it is left alone; "
+            "choose another name, or move it away"
+        )
+    return target
 
 
 @contextmanager
