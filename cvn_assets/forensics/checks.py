@@ -1,14 +1,15 @@
 """The six checks in their order, and the one way to run any of them."""
 
 import warnings
+from collections.abc import Collection
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from cvn_assets.forensics import f1_alignment, f2_labels, f3_missing, f4_leakage, f5_drift, f6_tree
 from cvn_assets.forensics.evidence import Evidence
-from cvn_assets.forensics.probe import Check, Sheet, plain
-from cvn_assets.forensics.results import ForensicResult
+from cvn_assets.forensics.probe import Check, Sheet, listing, plain
+from cvn_assets.forensics.results import Finding, ForensicResult
 from cvn_assets.settings.limits import ForensicLimits
 
 CHECKS: tuple[Check, ...] = (
@@ -28,7 +29,15 @@ def run_check(check: Check, evidence: Evidence, limits: ForensicLimits) -> Foren
     with _POOLS.limit(limits=1, user_api="blas"), np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
         check.examine(evidence, limits, sheet)
+    sheet.findings = [_with_trust(finding, limits.trusted_columns) for finding in sheet.findings]
     return _result(check, sheet)
+
+
+def _with_trust(finding: Finding, vouched_for: Collection[str]) -> Finding:
+    if not (trusted := [column for column in finding.suspected if column in vouched_for]):
+        return finding
+    message = f"{finding.message} You vouch for {listing(trusted)}."
+    return finding.model_copy(update={"trusted": trusted, "message": message})
 
 
 def _result(check: Check, sheet: Sheet) -> ForensicResult:

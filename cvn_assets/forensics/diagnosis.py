@@ -1,7 +1,7 @@
 """F1 to F6 on one fold, from Python and without Dagster."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -37,14 +37,15 @@ def diagnose(
     nan_ratio_threshold: float = _DEFAULTS.nan_ratio_threshold,
     drift_sigma_threshold: float = _DEFAULTS.drift_sigma_threshold,
     iter1_grid_params: Mapping[str, Any] | None = None,
+    trusted_columns: Sequence[str] = (),
 ) -> InvariantVerdict:
     """Say whether a training fold is broken, and where. Raises `InputError` if it cannot be read.
 
     `label`, `time` and `split` name columns that the table calls something else. `split_at` (val's first
     time) or `val_fraction` cuts train and val afresh. `iter1_grid_params` are LightGBM parameters that
-    override those of F6's tree.
+    override those of F6's tree. `trusted_columns` are features that you vouch for, which lifts a suspicion.
     """
-    limits = _limits(leak_corr_threshold, nan_ratio_threshold, drift_sigma_threshold)
+    limits = _limits(leak_corr_threshold, nan_ratio_threshold, drift_sigma_threshold, trusted_columns)
     tree_params = checked_tree_params(iter1_grid_params or {})
     read = read_fold(fold, label=label, time=time, split=split, split_at=split_at, val_fraction=val_fraction)
     return conclude(list(_run_checks(Evidence(read, tree_params), limits, stop_at_first)))
@@ -60,13 +61,14 @@ def run_step4_invariants(
     drift_sigma_threshold: float = _DEFAULTS.drift_sigma_threshold,
     iter1_grid_params: Mapping[str, Any] | None = None,
     raise_on_no_divergence: bool = True,
+    trusted_columns: Sequence[str] = (),
 ) -> InvariantVerdict:
     """Diagnose a fold that is believed to be broken, log each step and store the verdict as JSON.
 
     Then raises `NoDivergenceError` unless a divergence was located or `raise_on_no_divergence` is false.
     """
     cell: dict[str, Any] = {"crypto": crypto, "fold_id": fold_id}
-    limits = _limits(leak_corr_threshold, nan_ratio_threshold, drift_sigma_threshold)
+    limits = _limits(leak_corr_threshold, nan_ratio_threshold, drift_sigma_threshold, trusted_columns)
     tree_params = checked_tree_params(iter1_grid_params or {})
     log_event("s18_step4_start", **cell, path=parquet_path)
     results = []
@@ -93,11 +95,12 @@ def run_step4_invariants(
     return verdict
 
 
-def _limits(leak_corr: float, nan_ratio: float, drift_sigma: float) -> ForensicLimits:
+def _limits(leak_corr: float, nan_ratio: float, drift_sigma: float, trusted: Sequence[str]) -> ForensicLimits:
     given = {
         "leak_corr_threshold": leak_corr,
         "nan_ratio_threshold": nan_ratio,
         "drift_sigma_threshold": drift_sigma,
+        "trusted_columns": trusted,
     }
     return ForensicLimits.checked(given, "limits")
 

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+_LEAK_CODES = {"look_ahead_suspected", "combined_leak", "tree_leak", "missingness_leak"}
+
 
 class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -17,6 +19,17 @@ class Finding(_Frozen):
     columns: list[str] = Field(default_factory=list)
     hypotheses: list[str] = Field(default_factory=list)
     next_step: str = ""
+    trusted: list[str] = Field(default_factory=list)
+    """Those `columns` of a suspicion that the user vouches for."""
+
+    @property
+    def is_suspicion(self) -> bool:
+        """Whether it warns of look-ahead or a leak, on evidence too weak to block."""
+        return self.severity == "WARN" and self.code in _LEAK_CODES
+
+    @property
+    def suspected(self) -> list[str]:
+        return [column for column in self.columns if self.is_suspicion and column not in self.trusted]
 
 
 class ForensicResult(_Frozen):
@@ -41,3 +54,13 @@ class InvariantVerdict(_Frozen):
     @property
     def findings(self) -> list[Finding]:
         return [finding for result in self.results for finding in result.findings]
+
+    @property
+    def suspected_columns(self) -> list[str]:
+        """Columns that may look ahead or leak, and that nobody has vouched for."""
+        return list(dict.fromkeys(column for finding in self.findings for column in finding.suspected))
+
+    @property
+    def trusted_columns(self) -> list[str]:
+        """Columns that would be suspected, had the user not vouched for them."""
+        return list(dict.fromkeys(column for finding in self.findings for column in finding.trusted))

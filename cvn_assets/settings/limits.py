@@ -9,6 +9,8 @@ class ForensicLimits(Section):
     leak_corr_threshold: float = Field(default=0.95, gt=0, le=1)
     nan_ratio_threshold: float = Field(default=0.5, ge=0, le=1)
     drift_sigma_threshold: float = Field(default=3.0, gt=0)
+    trusted_columns: tuple[str, ...] = ()
+    """Features that the user vouches for. This lifts a suspicion, and never a finding that blocks."""
 
 
 class Trading(Section):
