@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from cvn_assets.errors import ModelFileError
 
-VERSION = 1
+VERSION = 2
 
 _STAMP = "format.json"
 _DIGEST_LENGTH = 64

@@ -28,6 +28,7 @@ class _Card(BaseModel):
     is_constant: bool
     calibrator: Calibrator
     record: Record
+    theta_trade: float | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Model:
     """A row is bought when its probability is at least this."""
     is_constant: bool
     """Every val row gets one probability. A comparison may show such a model, but nobody should use it."""
+    theta_trade: float | None = None
+    """The threshold chosen on val for net profit. With None, the model stands aside."""
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -78,9 +81,7 @@ class Model:
         write_atomically(Path(path).expanduser(), self.to_bytes())
 
     def to_bytes(self) -> bytes:
-        card = _Card(
-            theta=self.theta, is_constant=self.is_constant, calibrator=self.calibrator, record=self.record
-        )
+        card = _Card(**{name: getattr(self, name) for name in _Card.model_fields})
         return pack(
             "model", {"model.json": card.model_dump_json().encode(), "trees.json": self.forest.content}
         )
@@ -89,7 +90,7 @@ class Model:
     def from_bytes(cls, content: bytes) -> Self:
         members = unpack("model", content)
         card = _Card.model_validate_json(members["model.json"])
-        return cls(card.record, Forest(members["trees.json"]), card.calibrator, card.theta, card.is_constant)
+        return cls(forest=Forest(members["trees.json"]), **dict(card))
 
 
 def load_model(path: Path | str) -> Model:
