@@ -54,13 +54,17 @@ def train(
     read = read_fold(fold, label=label, time=time, split=split, split_at=split_at, val_fraction=val_fraction)
     model, summary = train_model(read, home, config, check=not force)
     model.save(output)
-    print(json.dumps({"model": str(output), **summary}) if as_json else _as_text(output, summary))
+    print(
+        json.dumps({"model": str(output), **summary})
+        if as_json
+        else _as_text(output, model.record.loss.description, summary)
+    )
 
 
-def _as_text(output: Path, summary: dict[str, Any]) -> str:
+def _as_text(output: Path, loss: str, summary: dict[str, Any]) -> str:
     lines = [
         f"Saved {output}.",
-        "Loss         {loss}, gamma {gamma:g}, alpha {alpha:g}; from {source}".format(**summary),
+        f"Loss         {loss}; from {summary['source']}",
         "Trees        {best_iteration}".format(**summary),
         "Calibration  {calibration}; BUY from a probability of {theta:.4f}".format(**summary),
     ]

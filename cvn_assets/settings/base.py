@@ -1,5 +1,6 @@
 """What every group of settings shares: frozen, finite, no unknown keys, one-line errors."""
 
+import reprlib
 from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any, Self
@@ -33,7 +34,7 @@ class Section(BaseModel):
             first = error.errors()[0]
             problem = first["msg"].removeprefix("Value error, ")
             if first["type"] not in ("value_error", "missing"):
-                problem += f" (got {first['input']!r})"
+                problem += f" (got {reprlib.repr(first['input'])})"
             key = ".".join(map(str, first["loc"]))
             raise SettingsError(": ".join(filter(None, [source, key, problem]))) from None
 

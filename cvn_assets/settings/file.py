@@ -1,20 +1,39 @@
 """Reading a settings file."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
+from typing import Any
 
 from cvn_assets.errors import SettingsError
 from cvn_assets.settings.study import Settings
 
+_MAX_BYTES = 1_000_000
+# tomllib's time and memory grow with the square of a dotted key's length.
+_LONG_DOTTED_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
+_TOO_DEEP = "its keys or lists are nested too deeply; no setting lies more than four levels down"
+
 
 def load_settings(path: Path) -> Settings:
     """Read and validate a TOML file. Paths in it are relative to the file."""
+    return anchored(Settings.checked(read_toml(path), str(path)), path.parent)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
     try:
-        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        with path.open("rb") as stream:
+            content = stream.read(_MAX_BYTES + 1)
+        if len(content) > _MAX_BYTES:
+            raise ValueError("it is over the limit of 1 MB for settings; name the file that `cvn init` wrote")
+        text = content.decode("utf-8-sig")
+        if _LONG_DOTTED_KEY.search(text):
+            raise ValueError(_TOO_DEEP)
+        return tomllib.loads(text)
+    except RecursionError:
+        raise SettingsError(f"{path}: {_TOO_DEEP}") from None
     except (OSError, ValueError) as error:
         raise SettingsError(f"{path}: {error}") from None
-    return anchored(Settings.checked(given, str(path)), path.parent)
 
 
 def anchored(settings: Settings, folder: Path) -> Settings:

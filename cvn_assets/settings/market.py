@@ -26,7 +26,7 @@ class Data(Section):
 
 class Synthetic(Section):
     cryptos: int = Field(default=5, ge=1, le=500)
-    bars: int = Field(default=20_000, ge=1, le=2_000_000)
+    bars: int = Field(default=20_000, ge=2, le=2_000_000)
     signal: float = Field(default=1.0, ge=0, le=10)
     seed: int = Field(default=0, ge=0)
 

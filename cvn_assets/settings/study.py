@@ -1,13 +1,14 @@
 """The whole of a study's settings."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from cvn_assets.settings.base import Section
 from cvn_assets.settings.limits import ForensicLimits, GateLimits, Trading
 from cvn_assets.settings.market import Data, Features, Label, Synthetic, WalkForward
-from cvn_assets.settings.training import Calibration, Trees, Tuning, Variant, check_variants, merge_variants
+from cvn_assets.settings.training import BASELINE, Calibration, Trees, Tuning, Variant
+from cvn_assets.settings.variants import check_variants, merge_variants
 
 
 class Alerts(Section):
@@ -36,6 +37,17 @@ class Settings(Section):
     gate: GateLimits = Field(default_factory=GateLimits)
     alerts: Alerts = Field(default_factory=Alerts)
     execution: Execution = Field(default_factory=Execution)
+
+    @model_validator(mode="after")
+    def _variants_change_something(self) -> Self:
+        baseline = self.variants[BASELINE].loss, self.trees_of(BASELINE)
+        for name, variant in self.variants.items():
+            if name != BASELINE and (variant.loss, self.trees_of(name)) == baseline:
+                raise ValueError(
+                    f"variants: '{name}' is the baseline under another name;"
+                    " change its loss or its trees, or remove it"
+                )
+        return self
 
     @property
     def variant_names(self) -> list[str]:

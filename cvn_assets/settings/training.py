@@ -1,8 +1,6 @@
 """Settings that shape a model: the loss and its guardrails, trees, variants and calibration."""
 
-import re
 from collections.abc import Mapping
-from itertools import product
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -23,8 +21,29 @@ class Loss(Section):
     eps_hold: float = Field(default=0.0, ge=0, lt=0.5)
 
     @property
+    def is_focal(self) -> bool:
+        return (self.gamma, self.alpha) != (0, 0.5)
+
+    @property
     def is_log_loss(self) -> bool:
-        return (self.gamma, self.alpha) == (0, 0.5)
+        """Plain log loss: no focus, no class weight and no smoothing."""
+        return not (self.is_focal or self.eps_buy or self.eps_hold)
+
+    @property
+    def function(self) -> str:
+        """The kind of loss, for logs and JSON."""
+        if self.is_focal:
+            return "focal"
+        return "binary:logistic" if self.is_log_loss else "smoothed_log_loss"
+
+    @property
+    def description(self) -> str:
+        """The loss in words, for every sentence that names one."""
+        if self.is_log_loss:
+            return "plain log loss"
+        loss = f"focal loss at gamma {self.gamma:g}, alpha {self.alpha:g}" if self.is_focal else "log loss"
+        smoothing = [f"{key} {eps:g}" for key in ("eps_buy", "eps_hold") if (eps := getattr(self, key))]
+        return f"{loss} with labels smoothed by {' and '.join(smoothing)}" if smoothing else loss
 
 
 class Trees(Section):
@@ -78,36 +97,3 @@ BUILT_IN_VARIANTS: Mapping[str, Mapping[str, float]] = {
     "aggressive_focus": {"gamma": 4.0, "alpha": 0.25},
     "class_balanced": {"gamma": 2.0, "alpha": 0.75},
 }
-
-
-def merge_variants(given: Any) -> Any:
-    """Lay users' variants over the built-in five. A list of values makes one variant per value."""
-    if not isinstance(given, Mapping):
-        return given
-    merged: dict[str, Any] = dict(BUILT_IN_VARIANTS)
-    for name, fields in given.items():
-        if not isinstance(fields, Mapping):
-            merged[name] = fields
-            continue
-        swept = [key for key in Loss.model_fields if isinstance(fields.get(key), list)]
-        if any(not fields[key] for key in swept):
-            raise ValueError(f"variant '{name}' has an empty list of values")
-        for values in product(*(fields[key] for key in swept)):
-            point = dict(zip(swept, values, strict=True))
-            suffix = "".join(f"_{key}_{value}" for key, value in point.items())
-            merged[name + re.sub(r"\W", "_", suffix)] = {**BUILT_IN_VARIANTS.get(name, {}), **fields, **point}
-    return merged
-
-
-def check_variants(variants: dict[str, Variant]) -> dict[str, Variant]:
-    """Refuse a set of variants that could not be compared with plain log loss."""
-    if not (variants[BASELINE].is_log_loss and variants[BASELINE].enabled):
-        raise ValueError(f"the baseline '{BASELINE}' must stay enabled, at gamma 0 and alpha 0.5")
-    if sum(variant.enabled for variant in variants.values()) < 2:
-        raise ValueError("enable at least one variant beside the baseline")
-    for name, variant in variants.items():
-        if not re.fullmatch(r"[a-z0-9_]{1,80}", name):
-            raise ValueError(f"the name {name!r} may hold only lower-case letters, digits and underscores")
-        if name != BASELINE and variant.is_log_loss:
-            raise ValueError(f"'{name}' has gamma 0 and alpha 0.5, which is the baseline under another name")
-    return variants

@@ -1,20 +1,21 @@
 """The settings that a home remembers, so that the CLI and the UI see one study."""
 
-import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import tomli_w
 
 from cvn_assets.errors import SettingsError
 from cvn_assets.files import write_atomically
-from cvn_assets.settings.file import anchored, load_settings
+from cvn_assets.settings.file import anchored, load_settings, read_toml
 from cvn_assets.settings.study import Settings
+from cvn_assets.settings.training import BASELINE
 from cvn_assets.storage.fingerprints import file_digest
 from cvn_assets.storage.home import Home
 
 DEFAULT_CONFIG = Path("cvn.toml")
-_FORMAT = 1
+_FORMAT = 2
 _HEADER = "# Written by cvn. To change the study, edit your own settings file and pass it with --config.\n"
 
 
@@ -33,10 +34,12 @@ class StoredSettings:
         if not path.exists():
             return cls(Settings())
         try:
-            stored = tomllib.loads(path.read_text(encoding="utf-8"))
+            stored = read_toml(path)
             stamp = stored.pop("stored")
             is_newer = stamp["format"] > _FORMAT
-        except (ValueError, KeyError):
+            if stamp["format"] == 1:
+                _upgrade_format_1(stored)
+        except (ValueError, KeyError, TypeError):
             raise SettingsError(
                 f"{path} is damaged; delete it and name the data and settings again"
             ) from None
@@ -88,6 +91,15 @@ class StoredSettings:
 
 def as_toml(settings: Settings) -> str:
     return tomli_w.dumps(settings.model_dump(mode="json", exclude_none=True))
+
+
+def _upgrade_format_1(stored: dict[str, Any]) -> None:
+    """Its variants took their trees from the study, not the baseline, and its market could be one bar."""
+    variants = stored["variants"]
+    of_study = {key: stored["trees"][key] for key in variants[BASELINE]["trees"]}
+    for variant in variants.values():
+        variant["trees"] = of_study | variant["trees"]
+    stored["synthetic"]["bars"] = max(stored["synthetic"]["bars"], 2)
 
 
 def _with_source(settings: Settings, candles: Path | None, folds: Path | None) -> Settings:

@@ -1,6 +1,5 @@
 """One model from one fold, with the adopted loss and the same safeguards as a cell of the study."""
 
-import logging
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +44,7 @@ def train_model(fold: Fold, home: Path, config: Path | None, *, check: bool) -> 
     model = calibrate(fit, fold.val, method)
     model.require_varying()
     return model, {
-        "loss": "binary:logistic" if chosen.loss.is_log_loss else "focal",
+        "loss": chosen.loss.function,
         **chosen.loss.model_dump(),
         "source": chosen.source,
         "best_iteration": fit.best_iteration,
@@ -57,12 +56,11 @@ def train_model(fold: Fold, home: Path, config: Path | None, *, check: bool) -> 
 
 def _require_sound(fold: Fold, limits: ForensicLimits) -> None:
     verdict = diagnose(fold, **limits.model_dump())
-    if verdict.status == "DIVERGENCE_LOCATED":
+    if verdict.status != "NO_DIVERGENCE":
         raise NotClearedError(
             f"the fold is blocked by forensics: {verdict.notes} --force trains on it anyway."
         )
-    level = logging.INFO if verdict.status == "NO_DIVERGENCE" else logging.WARNING
-    log_event("fold_checked", level=level, status=verdict.status, notes=verdict.notes)
+    log_event("fold_checked", status=verdict.status, notes=verdict.notes)
 
 
 def _test_scores(fit: Fit, model: Model, test: Split | None) -> dict[str, float | None] | None:

@@ -42,7 +42,7 @@ def scores(command):
 def test_train_then_predict_from_the_fold_and_from_its_candles(cvn):
     trained = cvn("train", "fold.parquet", "-o", "m.cvn", env={"CVN_LOSS_FUNCTION": "focal"})
     assert trained.returncode == 0, trained.stderr
-    assert "focal, gamma 2, alpha 0.25; from environment" in trained.stdout
+    assert "focal loss at gamma 2, alpha 0.25; from environment" in trained.stdout
     CANDLES[::-1].to_csv("candles.csv", sep=";")
     of_fold, of_candles = scores("predict m.cvn fold.parquet"), scores("predict m.cvn candles.csv")
     assert len(of_candles) == len(CANDLES) - WARM_UP_BARS

@@ -5,6 +5,7 @@ import pytest
 from cvn_assets.errors import SettingsError
 from cvn_assets.settings.file import load_settings
 from cvn_assets.settings.study import Settings
+from cvn_assets.settings.training import Loss
 
 
 @pytest.fixture
@@ -56,6 +57,21 @@ def test_a_list_makes_one_variant_per_value(load):
         ("[variants.x]\ngamma = nan", "variants.x.gamma"),
         ("[variants.x]\nalpha = 1.5", "variants.x.alpha"),
         ("[variants.x]\ngamma = 0\nalpha = 0.5", "the baseline under another name"),
+        ("[variants.x]", "the baseline under another name"),
+        ("[variants.x]\ntrees.max_depth = 4\neps_buy = 0", "the baseline under another name"),
+        ("[variants.x]\ngamma = [1, 1]", "two variants are named 'x_gamma_1'"),
+        ("[variants.x]\ntrees = 3", "must be a table"),
+        ("synthetic.bars = 1", "synthetic.bars"),
+        pytest.param("a = " + "[" * 5000 + "]" * 5000, "nested too deeply", id="deep lists"),
+        pytest.param("a = " + "{a = " * 5000 + "1" + "}" * 5000, "nested too deeply", id="deep tables"),
+        pytest.param("a.'b'." * 50_000 + "a = 1", "nested too deeply", id="deep key"),
+        pytest.param("#" * 1_000_001, "limit of 1 MB", id="huge"),
+        pytest.param(
+            "[variants.x]\n"
+            + "".join(f"{key} = {[n / 200 for n in range(50)]}\n" for key in Loss.model_fields),
+            "6,250,005 variants, and the limit is 1,000",
+            id="four long lists",
+        ),
         ("[variants.none]\ngamma = 1", "must stay enabled, at gamma 0"),
         ("[variants.x]\ntrees.depth = 1", "did you mean 'max_depth'"),
         ('[calibration]\nmethod = "magic"', "calibration.method"),
