@@ -1,6 +1,7 @@
 """`capture`: record what LightGBM or XGBoost is really given, without changing the training."""
 
 import threading
+import uuid
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,7 +13,8 @@ import numpy as np
 
 from cvn_assets.data.capture_fit import Fit
 from cvn_assets.data.fold import Fold, Trial
-from cvn_assets.data.fold_file import fold_path, write_fold
+from cvn_assets.data.fold_output import fold_path, write_fold_output
+from cvn_assets.errors import InputError
 from cvn_assets.events import log_event
 
 
@@ -69,7 +71,8 @@ def capture(path: Path | str) -> Iterator[Recording]:
             model.fit(X_train, y_train, eval_set=[(X_val, y_val)])
 
     The file is written when the block ends, even by an exception. Many fits on the same rows give one fold
-    and one trial each. Whatever could not be recorded is reported as a `CaptureWarning`.
+    and one trial each. Whatever could not be recorded is reported as a `CaptureWarning`. A file at
+    `path` is replaced only if it is an earlier fold that nobody has edited.
     """
     recording = Recording(fold_path(path))
     recording.path.parent.mkdir(parents=True, exist_ok=True)
@@ -153,16 +156,31 @@ def _save(recording: Recording) -> list[str]:
         return [*(problems or [unseen]), f"{recording.path.name} {outcome}."]
     fold = replace(recording.fold, trials=tuple(recording.trials), notes=(*recording.fold.notes, *problems))
     try:
-        write_fold(fold, recording.path)
+        path = _write(fold, recording.path)
     except OSError as error:
         log_event("capture_not_saved", path=recording.path, error=error)
         return [*problems, f"{recording.path} could not be written: {error}."]
+    if path != recording.path:
+        problems.append(
+            f"Another file was put at {recording.path} while the block ran. It is left alone, and the fold "
+            f"is in {path.name} beside it."
+        )
     log_event(
         "capture_saved",
-        path=recording.path,
+        path=path,
         train_rows=len(fold.train),
         val_rows=len(fold.val),
         features=len(fold.feature_names),
         trials=len(fold.trials),
     )
     return problems
+
+
+def _write(fold: Fold, path: Path) -> Path:
+    """If the name was taken during training, neither that file nor the hours of training are lost."""
+    try:
+        write_fold_output(fold, path)
+    except InputError:
+        path = path.with_stem(f"{path.stem}-{uuid.uuid4().hex[:8]}")
+        write_fold_output(fold, path)
+    return path

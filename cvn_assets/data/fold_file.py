@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -71,26 +70,14 @@ def distinct_feature_names(wanted: Iterable[str]) -> tuple[str, ...]:
     return tuple(names)
 
 
-def fold_path(path: Path | str) -> Path:
-    """Where a user wants a fold written, made absolute and checked before any work is done."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(
-            f"the first argument is the file to write, such as 'fold.parquet'; got {type(path).__name__}"
-        )
-    target = Path(path).expanduser().absolute()
-    if target.suffix.lower() != ".parquet" or target.is_dir():
-        raise InputError(f"a fold is saved as parquet, so give a file name such as fold.parquet; got {path}")
-    return target
-
-
 def write_fold(fold: Fold, path: Path | str) -> None:
     with replacing(Path(path)) as scratch:
-        _write_parquet(fold, scratch)
+        write_parquet(fold, scratch)
 
 
 def fold_to_bytes(fold: Fold) -> bytes:
     sink = io.BytesIO()
-    _write_parquet(fold, sink)
+    write_parquet(fold, sink)
     return sink.getvalue()
 
 
@@ -102,9 +89,10 @@ def fold_frame(fold: Fold) -> pd.DataFrame:
     return frame
 
 
-def _write_parquet(fold: Fold, sink: Path | io.BytesIO) -> None:
+def write_parquet(fold: Fold, sink: Path | io.BytesIO) -> None:
     table, stamp = _arrow_table(fold)
     # Features are noisy floats: compression, dictionaries and statistics cost time and save little.
+    # `fold_output` knows an unedited fold by this layout.
     pq.write_table(
         table.replace_schema_metadata({PANDAS_ATTRS: json.dumps({STAMP_KEY: stamp})}),
         sink,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cvn_assets.data.fold import Trial
-from cvn_assets.data.fold_file import fold_path, write_fold
+from cvn_assets.data.fold_output import fold_path, write_fold_output
 from cvn_assets.data.fold_parts import Part, as_frame, as_series, fold_from_parts, index_of
 from cvn_assets.data.trial_params import PATIENCE_NAMES, ROUNDS_NAMES, first_given, plain_params
 from cvn_assets.errors import InputError
@@ -38,7 +38,8 @@ def save_fold(
     """Write a captured fold as parquet, for `cvn diagnose` or `cvn run --folds`, and return its path.
 
     Rows of X and y pair up by position, as they do in training. Their pandas indexes are kept apart, as
-    `timestamp` and `label_timestamp`, so that a mismatch can be found.
+    `timestamp` and `label_timestamp`, so that a mismatch can be found. A file at `path` is replaced only if
+    it is an earlier fold that nobody has edited.
 
     `weight`, `timestamp`, `label_end` and `trade_return` each take one array per split, as a tuple or as
     `{"train": ..., "val": ...}`; or a Series that covers X's index; or one array of all rows. `weight` may
@@ -62,7 +63,7 @@ def save_fold(
         parts[split] = replace(part, features=_in_train_order(split, part, parts["train"], notes), extras=own)
     trials = () if params is None else (_trial(params, library, notes),)
     fold = fold_from_parts(parts, every_column_is_a_feature=False, notes=notes)
-    write_fold(replace(fold, trials=trials), target)
+    write_fold_output(replace(fold, trials=trials), target)
     return target
 
 

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import DMatrix
 from xgboost import train as imported_xgb_train
 
-from cvn_assets import capture
+from cvn_assets import capture, save_fold
 from cvn_assets.data.capture import CaptureWarning
 from cvn_assets.data.fold_table import read_fold
 from cvn_assets.errors import InputError
@@ -255,13 +255,13 @@ def test_a_dataset_that_has_freed_its_rows_still_trains(path):
 
 
 def test_an_empty_block_leaves_an_older_file_and_says_so(path):
-    path.write_bytes(b"older")
+    older = save_fold(path, *DATA).read_bytes()
     with (
         pytest.warns(CaptureWarning, match="No LightGBM or XGBoost training.*left from before"),
         capture(path),
     ):
         pass
-    assert path.read_bytes() == b"older"
+    assert path.read_bytes() == older
 
 
 def test_a_fit_that_raises_is_saved_and_its_error_goes_on(path):
