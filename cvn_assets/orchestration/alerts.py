@@ -1,5 +1,6 @@
 """Finds failures that nobody has been told of. Who has been told is kept as a tag on each run."""
 
+import random
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
@@ -10,12 +11,15 @@ from cvn_assets.orchestration.assets.forensics import NEXT_STEP
 from cvn_assets.orchestration.history import active_backfills
 from cvn_assets.orchestration.partitions import describe_partition
 from cvn_assets.orchestration.recovery import BATCH_TAG
-from cvn_assets.study.notices import LogTarget, Notice, alert_targets
+from cvn_assets.study.digest import Notice
+from cvn_assets.study.notices import LogTarget, alert_targets
 from cvn_assets.study.study import Study
 
 _TOLD_TAG = "cvn/alerted"
 _EVERYONE, _OWED = "all", "owed"
 _RETRY_FOR = timedelta(days=14)
+# A target that is down can take seconds to fail, so only so many tries are spent on it at a time.
+_MOST_FAILURES = 3
 _EVENTS = {
     dg.DagsterEventType.ASSET_CHECK_EVALUATION,
     dg.DagsterEventType.STEP_FAILURE,
@@ -24,28 +28,50 @@ _EVENTS = {
 
 
 def send_alerts(instance: dg.DagsterInstance, study: Study, *, hold_batches: bool = False) -> str:
-    """Send each target one message with all that it has not heard. Returns what happened, in words."""
+    """Send each target the messages that it has not had. Returns what happened, in words."""
     with FileLock(study.home.lock_file("alerts")):
         runs = _untold_runs(instance, study.settings.alerts.warnings, hold_batches)
         notices = {run.run_id: list(_notices(instance, run, study)) for run in runs}
         told = {run.run_id: _told(run) for run in runs}
+        messages = _messages({run_id: told[run_id] for run_id in notices if notices[run_id]})
         targets, sent, waiting = alert_targets(), 0, set[str]()
         for target in targets:
-            due = [run_id for run_id in notices if notices[run_id] and target.name not in told[run_id]]
-            is_sent = due and target.send(
-                [notice for run_id in due for notice in notices[run_id]], study.source
-            )
-            sent += bool(is_sent)
-            waiting.update(() if is_sent else due)
-            for run_id in due:
-                told[run_id].add(target.name if is_sent else _OWED)
-                _mark(instance, run_id, told[run_id])
+            failures = 0
+            for debt, run_ids in messages:
+                if not (due := [run_id for run_id in run_ids if target.name not in told[run_id]]):
+                    continue
+                is_sent = failures < _MOST_FAILURES and target.send(
+                    [notice for run_id in due for notice in notices[run_id]], study.source.description
+                )
+                sent += is_sent
+                failures += not is_sent
+                waiting.update(() if is_sent else due)
+                for run_id in due:
+                    told[run_id].add(target.name if is_sent else debt)
+                    _mark(instance, run_id, told[run_id])
         if isinstance(targets[0], LogTarget):
             # A command started without the targets cannot settle what is owed to them.
-            waiting.update(run_id for run_id in notices if _OWED in told[run_id])
+            waiting.update(run_id for run_id in notices if _debt(told[run_id]))
         for run_id in notices.keys() - waiting:
             _mark(instance, run_id, {_EVERYONE})
     return f"Messages sent: {sent}. Runs whose message waits for a target that is down: {len(waiting)}."
+
+
+def _messages(told: dict[str, set[str]]) -> list[tuple[str, list[str]]]:
+    """The runs of each message, under the mark that keeps them together if it is not delivered.
+
+    What is new comes first and never joins an older message. Those take turns, so none blocks another.
+    """
+    by_debt: dict[str, list[str]] = {}
+    for run_id, names in told.items():
+        by_debt.setdefault(_debt(names), []).append(run_id)
+    new = by_debt.pop("", [])
+    older = random.sample(list(by_debt.items()), len(by_debt))
+    return [(f"{_OWED}-{new[0][:8]}", new), *older] if new else older
+
+
+def _debt(names: set[str]) -> str:
+    return next((name for name in names if name.startswith(_OWED)), "")
 
 
 def _untold_runs(instance: dg.DagsterInstance, warnings: bool, hold_batches: bool) -> list[dg.DagsterRun]:

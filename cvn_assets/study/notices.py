@@ -1,7 +1,9 @@
-"""Alert messages, and their delivery through Apprise. A target's URL is a secret and is never shown."""
+"""The delivery of alerts through Apprise. A target's URL is a secret and is never shown."""
 
+import html
 import logging
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
@@ -9,34 +11,21 @@ from typing import TYPE_CHECKING
 from cvn_assets.errors import SettingsError
 from cvn_assets.events import log_event
 from cvn_assets.storage.fingerprints import fingerprint
-from cvn_assets.study.sources import Source
+from cvn_assets.study.digest import Notice, digests, title_of
 
 if TYPE_CHECKING:
     import apprise
 
-_MOST_NOTICES_IN_FULL = 25
-
-
-@dataclass(frozen=True)
-class Notice:
-    where: str
-    check: str
-    is_error: bool
-    finding: str
-    next_step: str
-    link: str
-
-    def __str__(self) -> str:
-        lines = [f"{'FAILED' if self.is_error else 'Warning'}: {self.where}, {self.check}", self.finding]
-        if self.next_step not in self.finding:
-            lines.append(f"Next step: {self.next_step}")
-        return "\n".join([*lines, self.link])
+# Services that take a book, such as email, still get a summary.
+_LONGEST_MESSAGE = 8000
+# For what Apprise puts around the title.
+_TITLE_MARKUP = 32
 
 
 class LogTarget:
     name = "log"
 
-    def send(self, notices: Sequence[Notice], source: Source) -> bool:
+    def send(self, notices: Sequence[Notice], data: str) -> bool:
         for notice in notices:
             log_event("alert", level=logging.WARNING, **asdict(notice))
         return True
@@ -48,25 +37,40 @@ class AppriseTarget:
     name: str
     service: "apprise.Apprise"
 
-    def send(self, notices: Sequence[Notice], source: Source) -> bool:
-        ordered = sorted(notices, key=lambda notice: not notice.is_error)
-        errors = sum(notice.is_error for notice in notices)
-        parts = [f"Study on {source.description}", *map(str, ordered[:_MOST_NOTICES_IN_FULL])]
-        if rest := ordered[_MOST_NOTICES_IN_FULL:]:
-            parts.append(
-                f"And {len(rest)} more, in: {'; '.join(dict.fromkeys(notice.where for notice in rest))}"
-            )
+    def send(self, notices: Sequence[Notice], data: str) -> bool:
+        title = title_of(notices)
+        for body in digests(notices, data):
+            if self._fits(title, body):
+                break
         is_sent = self.service.notify(
-            title=f"cvn: {errors} failed"
-            + (f", {len(notices) - errors} warned" if errors < len(notices) else ""),
-            body="\n\n".join(parts),
-            notify_type="failure" if errors else "warning",
+            title=title,
+            body=body,
+            notify_type="failure" if any(notice.is_error for notice in notices) else "warning",
             # Apprise then escapes the text for targets that take HTML or Markdown.
             body_format="text",
         )
         level = logging.INFO if is_sent else logging.WARNING
         log_event("alert_sent" if is_sent else "alert_will_be_retried", level=level, target=self.position)
         return bool(is_sent)
+
+    def _fits(self, title: str, body: str) -> bool:
+        """Errs on the safe side: some services count the title, the escapes, or bytes for characters."""
+        from apprise import NotifyFormat
+        from apprise.conversion import convert_between
+
+        plugin, text = self.service[0], f"{title}\n{body}"
+        form = plugin.resolve_format(NotifyFormat.TEXT)
+        if form == NotifyFormat.MARKDOWN:
+            # Each service's dialect escapes other marks than Apprise's own conversion does.
+            sent = re.sub(r"[^A-Za-z0-9\s]", r"\\\g<0>", html.escape(text, quote=False))
+        else:
+            sent = convert_between(NotifyFormat.TEXT, form, text)
+        size = len(sent.encode(errors="replace")) + _TITLE_MARKUP
+        return (
+            len(text) <= _LONGEST_MESSAGE
+            and not 0 < plugin.body_maxlen < size
+            and not 0 < plugin.body_max_line_count <= text.count("\n")
+        )
 
 
 def alert_targets() -> Sequence[LogTarget | AppriseTarget]:
