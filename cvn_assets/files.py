@@ -1,5 +1,7 @@
 """Writing files safely: all or nothing, never over a user's own, and with no formula to run."""
 
+import hashlib
+import logging
 import os
 import re
 import uuid
@@ -9,11 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cvn_assets.errors import InputError
+from cvn_assets.events import log_event
 
 if TYPE_CHECKING:
     import pandas as pd
 
 PARTIAL_SUFFIX = ".partial"
+SCRATCH_FILES = f".{'[0-9a-f]' * 32}{PARTIAL_SUFFIX}"
+"""A glob of the names that `replacing` makes, and of no download that a user has under way."""
 _FORMULA_START = re.compile(r"^(?=\s*[=+\-@])")
 
 
@@ -30,6 +35,21 @@ def output_path(path: Path | str, kind: str, is_ours: Callable[[Path], bool]) ->
             "choose another name, or move it away"
         )
     return target
+
+
+def in_the_way(path: Path) -> InputError:
+    """The refusal for something of the user's under a name that a home needs."""
+    return InputError(
+        f"cvn did not write {path}, which would be overwritten; move it away, or give --home a new folder"
+    )
+
+
+def keep_copy(path: Path) -> None:
+    """Call before replacing a file of ours that has changed: an edit looks the same as damage."""
+    if content := path.read_bytes():
+        copy = path.parent / "cvn-kept" / f"{hashlib.sha256(content).hexdigest()[:12]}-{path.name}"
+        write_atomically(copy, content)
+        log_event("changed_file_kept", level=logging.WARNING, file=path, copy=copy)
 
 
 @contextmanager

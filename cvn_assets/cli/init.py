@@ -1,5 +1,6 @@
 """`cvn init`."""
 
+import os
 import shlex
 from importlib.resources import files
 from pathlib import Path
@@ -19,7 +20,7 @@ def init(path: Annotated[Path, typer.Argument(help="The file to write.")] = Path
       cvn init
       cvn init studies/alpha.toml
     """
-    if path.exists():
+    if os.path.lexists(path):
         raise InputError(f"{path} already exists; edit it, or name another file")
     write_atomically(path, (files("cvn_assets.settings") / "starter.toml").read_bytes())
     print(f"Wrote {path}. Name your data in it, then: cvn run --config {shlex.quote(str(path))}")

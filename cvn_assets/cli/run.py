@@ -36,14 +36,14 @@ def run(
     from cvn_assets.errors import InputError
     from cvn_assets.orchestration.processes import start_importing
     from cvn_assets.storage.batch_lock import sole_batch
-    from cvn_assets.storage.home import Home
     from cvn_assets.study.notices import alert_targets
+    from cvn_assets.study.placement import open_home
     from cvn_assets.study.rollup import Rollup
     from cvn_assets.study.study import Study
     from cvn_assets.study.survey import survey
 
     alert_targets()  # A mistyped target is better found now than when there is something to report.
-    opened = Home.open(home)
+    opened = open_home(home, config, candles, folds)
     with sole_batch(opened):
         study = Study.adopt(opened, config, candles, folds)
         if any(state.problem for state in survey(study)):

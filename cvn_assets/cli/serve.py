@@ -31,10 +31,10 @@ def serve(
       cvn serve worker --home /shared/study --workers 4
     """
     from cvn_assets.orchestration.servers import serve_daemon, serve_ui, serve_worker
-    from cvn_assets.storage.home import Home
+    from cvn_assets.study.placement import open_home
     from cvn_assets.study.study import Study
 
-    study = Study.resume(Home.open(home), config, None, None)
+    study = Study.resume(open_home(home, config, None, None), config, None, None)
     if part == "webserver":
         raise typer.Exit(serve_ui(study, host, port, workers, with_daemon=False))
     raise typer.Exit((serve_daemon if part == "daemon" else serve_worker)(study.home, workers))

@@ -31,8 +31,8 @@ def ui(
       cvn ui --candles user_data/data/binance --port 3001
     """
     from cvn_assets.orchestration.servers import serve_ui
-    from cvn_assets.storage.home import Home
+    from cvn_assets.study.placement import open_home
     from cvn_assets.study.study import Study
 
-    study = Study.resume(Home.open(home), config, candles, folds)
+    study = Study.resume(open_home(home, config, candles, folds), config, candles, folds)
     raise typer.Exit(serve_ui(study, host, port, workers, with_daemon=True))

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +9,12 @@ import dagster as dg
 from filelock import FileLock
 from joblib import cpu_count
 
-from cvn_assets.files import write_atomically
+from cvn_assets.files import SCRATCH_FILES, in_the_way, keep_copy, write_atomically
 from cvn_assets.storage.database import claim_database, postgres_url
 from cvn_assets.storage.home import Home
 
 _POSTGRES_VARIABLE = "CVN_DAGSTER_DATABASE_URL"
+_ON_POSTGRES = {"storage": {"postgres": {"postgres_url": {"env": _POSTGRES_VARIABLE}}}}
 
 
 def instance_config(concurrent_runs: int) -> dict[str, Any]:
@@ -43,7 +43,7 @@ def open_instance(home: Home, concurrent_runs: int | None = None) -> dg.DagsterI
         claim_database(home)
         folder = home.root / "dagster-postgres"
         os.environ[_POSTGRES_VARIABLE] = url.render_as_string(hide_password=False)
-        config["storage"] = {"postgres": {"postgres_url": {"env": _POSTGRES_VARIABLE}}}
+        config |= _ON_POSTGRES
     os.environ.update(DAGSTER_HOME=str(folder), CVN_HOME=str(home.root))
     with FileLock(home.lock_file("instance")):
         _prepare(folder, config)
@@ -54,7 +54,12 @@ def _prepare(folder: Path, config: dict[str, Any]) -> None:
     """Processes that create the databases at once, or die while doing so, corrupt them for good."""
     ready, settings = folder / "ready", folder / "dagster.yaml"
     if not ready.exists():
-        shutil.rmtree(folder, ignore_errors=True)
+        if set(folder.glob("*")) - set(folder.glob(SCRATCH_FILES)) and not _is_as_written(settings):
+            raise in_the_way(folder)
+        for database in [*folder.glob("history/**/*.db*"), *folder.glob("schedules/*.db*")]:
+            database.unlink()
+    elif settings.exists() and not _is_as_written(settings):
+        keep_copy(settings)
     # JSON is YAML.
     write_atomically(settings, json.dumps(config, indent=1).encode())
     if not ready.exists():
@@ -63,3 +68,12 @@ def _prepare(folder: Path, config: dict[str, Any]) -> None:
             instance.get_asset_keys(limit=1)
             instance.all_instigator_state()
         ready.touch()
+
+
+def _is_as_written(settings: Path) -> bool:
+    try:
+        stored = json.loads(settings.read_bytes())
+        config = instance_config(stored["concurrency"]["runs"]["max_concurrent_runs"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return False
+    return stored in (config, config | _ON_POSTGRES)

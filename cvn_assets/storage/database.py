@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sql
 
 from cvn_assets.errors import SettingsError, StorageError
+from cvn_assets.files import in_the_way
 from cvn_assets.storage.home import Home
 
 _SQL_TYPES: dict[type, type[sql.types.TypeEngine[Any]]] = {
@@ -16,6 +17,7 @@ _SQL_TYPES: dict[type, type[sql.types.TypeEngine[Any]]] = {
     int: sql.BigInteger,
     float: sql.Double,
 }
+_RESULTS = "finetune_results"
 _ROW_KEY = ("crypto", "fold", "variant", "calibration")
 _CONNECT_SECONDS = 10
 
@@ -38,7 +40,7 @@ def postgres_url() -> sql.URL | None:
 
 @contextmanager
 def transaction(home: Home) -> Iterator[sql.Connection]:
-    url = postgres_url() or sql.URL.create("sqlite", database=str(home.root / "results.db"))
+    url = postgres_url() or sql.URL.create("sqlite", database=str(home.results_database))
     timeout = {"timeout" if url.drivername == "sqlite" else "connect_timeout": _CONNECT_SECONDS}
     engine = sql.create_engine(url, poolclass=sql.NullPool, connect_args=timeout)
     with plain_database_errors(), engine.begin() as connection:
@@ -79,12 +81,35 @@ def claim_database(home: Home) -> None:
 def replace_results(home: Home, columns: Mapping[str, type], rows: Sequence[Mapping[str, Any]]) -> None:
     """Make the table hold exactly `rows`, in one transaction: readers see all the old rows or all the new."""
     table = sql.Table(
-        "finetune_results",
+        _RESULTS,
         sql.MetaData(),
         *(sql.Column(name, _SQL_TYPES[kind], primary_key=name in _ROW_KEY) for name, kind in columns.items()),
     )
     with transaction(home) as connection:
-        table.create(connection, checkfirst=True)
+        if stored := _stored_columns(home, connection):
+            # Added in place, as a user's views may depend on the table that an earlier release made.
+            for column in (column for column in table.columns if column.name not in stored):
+                definition = sql.schema.CreateColumn(column).compile(connection)
+                connection.exec_driver_sql(f"ALTER TABLE {_RESULTS} ADD COLUMN {definition}")
+        else:
+            table.create(connection)
         connection.execute(table.delete())
         if rows:
             connection.execute(table.insert(), rows)
+
+
+def _stored_columns(home: Home, connection: sql.Connection) -> set[str]:
+    """The results table's columns, if it exists. A user's own table or SQLite file is refused."""
+    inspector = sql.inspect(connection)
+    tables = inspector.get_table_names()
+    stored = {column["name"] for column in inspector.get_columns(_RESULTS)} if _RESULTS in tables else set()
+    if stored >= {*_ROW_KEY, "fingerprint"}:
+        return stored
+    if tables and connection.dialect.name == "sqlite":
+        raise in_the_way(home.results_database)
+    if stored:
+        raise SettingsError(
+            f"the database in CVN_DATABASE_URL has a {_RESULTS} table that cvn did not make; "
+            "rename it, or use another database"
+        )
+    return stored

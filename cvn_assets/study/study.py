@@ -8,6 +8,7 @@ from cvn_assets.settings.study import Settings
 from cvn_assets.storage.batch_lock import sole_batch
 from cvn_assets.storage.home import Home
 from cvn_assets.storage.stored_settings import StoredSettings
+from cvn_assets.study.placement import refuse_overlap
 from cvn_assets.study.sources import Source, source_of
 
 
@@ -18,6 +19,7 @@ class Study:
 
     @cached_property
     def source(self) -> Source:
+        refuse_overlap(self.home, self.settings)
         return source_of(self.home, self.settings)
 
     @classmethod
