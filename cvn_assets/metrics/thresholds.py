@@ -17,12 +17,16 @@ def f1_buy(labels: NDArray, signal: NDArray) -> float | None:
     return None if np.isnan(f1) else float(f1)
 
 
-def best_threshold(labels: NDArray, scores: NDArray) -> tuple[float, float]:
-    """The exact (θ, F1) over every cut that keeps tied scores together. Of equal F1s the highest θ wins."""
+def best_threshold(labels: NDArray, scores: NDArray, weights: NDArray | None = None) -> tuple[float, float]:
+    """The exact (θ, F1) over every cut that keeps tied scores together. Of equal F1s the highest θ wins.
+
+    A row of weight 2 counts as two rows.
+    """
     order = np.argsort(scores)[::-1]
+    counts = np.ones(len(order)) if weights is None else weights[order]
     ranked = scores[order]
     cuts = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True))
-    hits = np.cumsum(labels[order] == 1)[cuts]
-    f1 = f1_from_counts(hits, cuts + 1, hits[-1])
+    hits = np.cumsum(counts * (labels[order] == 1))[cuts]
+    f1 = f1_from_counts(hits, np.cumsum(counts)[cuts], hits[-1])
     best = int(np.argmax(f1))
     return float(ranked[cuts[best]]), float(f1[best])

@@ -14,7 +14,7 @@ from sklearn.utils import Tags, check_array, check_consistent_length, check_rand
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from cvn_assets.data.fold import Fold, Split, first_of_last
+from cvn_assets.data.fold import GAP_WITHOUT_LABEL_END, Fold, Split, first_of_last
 from cvn_assets.data.fold_values import read_labels
 from cvn_assets.errors import InputError, SettingsError
 from cvn_assets.models.columns import Columns
@@ -31,8 +31,11 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
     """Boosted trees under the focal loss, with calibrated probabilities.
 
     Val rows stop the boosting and fit the calibrator and θ. They are `eval_set`, or else the last
-    `validation_fraction` of the rows. `min_child_weight=None` means 20, or less when the rows are too few to
-    fill 16 leaves. The other parameters are the study's settings of the same names.
+    `validation_fraction` of the rows. The `gap` bars before those are left out, because their labels may
+    reach into val: set it to the labels' horizon. None means 48, or a quarter of the bars before val if that
+    is less. `buy_class` is the label that means BUY, needed unless the labels say so themselves.
+    `min_child_weight=None` means 20, or less when the rows are too few to fill 16 leaves. The other
+    parameters are the study's settings of the same names.
 
     After `fit`: `classes_` (sorted, as are the columns of `predict_proba`), `buy_class_`, `theta_`,
     `best_iteration_`, `learning_curve_`, and `model_`, which is what `save` writes.
@@ -44,6 +47,7 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
         alpha: float = _LOSS.alpha,
         calibration: str = _CALIBRATION.method,
         *,
+        buy_class: Any = None,
         eps_buy: float = _LOSS.eps_buy,
         eps_hold: float = _LOSS.eps_hold,
         max_depth: int = _TREES.max_depth,
@@ -56,6 +60,7 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
         n_estimators: int = _TREES.n_estimators,
         early_stopping_rounds: int = _TREES.early_stopping_rounds,
         validation_fraction: float = 0.2,
+        gap: int | None = None,
         trials: int = 0,
         random_state: Any = _TREES.seed,
         n_jobs: int | None = None,
@@ -63,6 +68,7 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
         self.gamma = gamma
         self.alpha = alpha
         self.calibration = calibration
+        self.buy_class = buy_class
         self.eps_buy = eps_buy
         self.eps_hold = eps_hold
         self.max_depth = max_depth
@@ -75,6 +81,7 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
         self.n_estimators = n_estimators
         self.early_stopping_rounds = early_stopping_rounds
         self.validation_fraction = validation_fraction
+        self.gap = gap
         self.trials = trials
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -107,7 +114,7 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[(is_buy == (self.classes_[1] == self.buy_class_)).astype(int)]
 
     def save(self, path: Path | str) -> None:
-        """Write a file for `load_model` and `cvn predict`."""
+        """Write a file for `load_model` and `cvn predict`. It replaces no file but an earlier model."""
         check_is_fitted(self, "model_")
         self.model_.save(path)
 
@@ -147,7 +154,7 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(
                 f"Only binary classification is supported; y has {count} class{'es' * (count != 1)}"
             )
-        self.buy_class_ = _buy_class(self.classes_)
+        self.buy_class_ = _buy_class(self.classes_, self.buy_class)
         return self._rows(X, y, sample_weight)
 
     def _val_rows(self, eval_set: Any) -> Split:
@@ -171,19 +178,24 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
         return Split(np.asfortranarray(features), is_buy, timestamp=times, weight=weight)
 
     def _hold_out(self, rows: Split) -> tuple[Split, Split]:
-        """The last rows: by time where the index holds times, and otherwise by position."""
+        """The last rows: by time where the index holds times, and otherwise by position. Train is purged."""
         if not 0 < self.validation_fraction < 1:
             raise SettingsError(f"{_NAME}: validation_fraction must lie between 0 and 1")
+        if not (self.gap is None or (isinstance(self.gap, Integral) and self.gap >= 0)):
+            raise SettingsError(f"{_NAME}: gap must be a whole number of bars, 0 or more")
         moments = np.arange(len(rows)) if rows.timestamp is None else rows.timestamp
         fraction = max(self.validation_fraction, min(0.5, _FEWEST_VAL_ROWS / len(rows)))
         is_late = moments >= first_of_last(moments, fraction)
-        for part, labels in (("last", rows.label[is_late]), ("first", rows.label[~is_late])):
+        bars = np.unique(moments[~is_late])
+        gap = min(GAP_WITHOUT_LABEL_END, len(bars) // 4) if self.gap is None else self.gap
+        is_early = np.isin(moments, bars[: max(len(bars) - gap, 0)])
+        for part, labels in (("last", rows.label[is_late]), ("first", rows.label[is_early])):
             if len(np.unique(labels)) < 2:
                 raise InputError(
                     f"the last rows are held out as val, but the {part} {len(labels):,} lack a class;"
-                    " put the rows in time order, change validation_fraction or pass eval_set"
+                    " put the rows in time order, change validation_fraction or gap, or pass eval_set"
                 )
-        return rows.take(~is_late), rows.take(is_late)
+        return rows.take(is_early), rows.take(is_late)
 
     def _trees(self, train: Split) -> Trees:
         given = {key: value for key, value in self.get_params().items() if key in Trees.model_fields}
@@ -195,11 +207,20 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
         return Trees.checked(given, _NAME)
 
 
-def _buy_class(classes: NDArray) -> Any:
-    """The label that reads as BUY, which sorts before NOT_BUY. Of other labels, the greater."""
+def _buy_class(classes: NDArray, named: Any) -> Any:
+    """The label that is named, or else the one that says BUY by itself."""
+    labels = classes.tolist()
+    if named is not None:
+        if named not in labels:
+            raise InputError(f"buy_class is {named!r}, but y holds {labels[0]!r} and {labels[1]!r}; name one")
+        return classes[labels.index(named)]
     with contextlib.suppress(InputError):
-        return classes[read_labels(pd.Series(classes), "y", notes=[]).argmax()]
-    return classes[1]
+        read = read_labels(pd.Series(classes), "y", notes=[])
+        if sorted(read) in ([0, 1], [-1, 1]):
+            return classes[read.argmax()]
+    raise InputError(
+        f"y holds {labels[0]!r} and {labels[1]!r}, which do not say which is BUY; name it with buy_class="
+    )
 
 
 def _is_reordered(first: pd.Index, second: pd.Index) -> bool:
