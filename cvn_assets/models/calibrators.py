@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from scipy.special import expit, log_expit
 
 from cvn_assets.errors import InputError
@@ -61,6 +61,12 @@ class Isotonic(_Calibrator):
     margins: tuple[float, ...]
     rates: tuple[float, ...]
 
+    @model_validator(mode="after")
+    def _is_a_curve(self) -> Self:
+        if not 0 < len(self.margins) == len(self.rates) or (np.diff(self.margins) <= 0).any():
+            raise ValueError("an isotonic curve needs rising margins, with one rate for each")
+        return self
+
     @classmethod
     def fit(cls, val: Evidence) -> Self:
         from scipy.optimize import isotonic_regression
@@ -93,7 +99,7 @@ class Temperature(_Calibrator):
     """Divides the margin. With no intercept, it cannot undo the shift that α causes."""
 
     method: Literal["temperature_scaling"] = "temperature_scaling"
-    temperature: float
+    temperature: float = Field(gt=0)
 
     @classmethod
     def fit(cls, val: Evidence) -> Self:
@@ -156,7 +162,7 @@ class FocalInverse(_Calibrator):
 
     method: Literal["focal_inverse"] = "focal_inverse"
     loss: Loss
-    buy_tilt: float
+    buy_tilt: float = Field(gt=0)
 
     @classmethod
     def fit(cls, val: Evidence) -> Self:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from cvn_assets.data.fold import Fold
 from cvn_assets.data.fold_values import distinct_texts, holds_times, read_feature, read_numbers, spread
@@ -25,6 +25,12 @@ class Columns(BaseModel):
     names: tuple[str, ...]
     categories: dict[str, tuple[str, ...]]
     """The levels of each text feature that train holds. Any other level counts as missing."""
+
+    @model_validator(mode="after")
+    def _categories_are_columns(self) -> Self:
+        if not self.categories.keys() <= set(self.names):
+            raise ValueError("a text feature is not among the columns")
+        return self
 
     @classmethod
     def of(cls, fold: Fold) -> Self:

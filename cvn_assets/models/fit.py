@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from cvn_assets.models.archive import pack, unpack
+from cvn_assets.models.archive import pack, unpacked
 from cvn_assets.models.columns import Columns
 from cvn_assets.models.forest import Forest
 from cvn_assets.settings.training import Loss, Trees
@@ -67,13 +67,13 @@ class Fit:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
-        members = unpack("fit", content)
-        return cls(
-            Record.model_validate_json(members["record.json"]),
-            Forest(members["trees.json"]),
-            np.frombuffer(members["val.f32"], _MARGIN_TYPE),
-            np.frombuffer(members["test.f32"], _MARGIN_TYPE) if "test.f32" in members else None,
-        )
+        with unpacked("fit", content) as members:
+            return cls(
+                Record.model_validate_json(members["record.json"]),
+                Forest(members["trees.json"]),
+                np.frombuffer(members["val.f32"], _MARGIN_TYPE),
+                np.frombuffer(members["test.f32"], _MARGIN_TYPE) if "test.f32" in members else None,
+            )
 
 
 def usual_step_seconds(times: NDArray | None) -> int | None:

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cvn_assets.errors import ModelFileError
+from cvn_assets.models.tree_check import check_trees
 
 if TYPE_CHECKING:
     import xgboost
@@ -19,6 +20,14 @@ _LARGEST = np.finfo(np.float32).max
 class Forest:
     content: bytes
     """XGBoost's own JSON, cut at the best round, with the starting margin as its base score."""
+
+    @classmethod
+    def checked(cls, content: bytes, features: int) -> Self:
+        """Trees from a file, tried on one row so that any fault shows at once."""
+        check_trees(content, features)
+        forest = cls(content)
+        forest.margins(np.zeros((1, features), np.float32))
+        return forest
 
     def margins(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
         if not len(features):
@@ -36,7 +45,9 @@ class Forest:
         try:
             return xgboost.Booster({"nthread": 1}, model_file=bytearray(self.content))
         except xgboost.core.XGBoostError:
-            raise ModelFileError(f"XGBoost {xgboost.__version__} cannot read the trees; upgrade it") from None
+            raise ModelFileError(
+                f"XGBoost {xgboost.__version__} cannot read the trees; upgrade it, or train again"
+            ) from None
 
 
 def finite(features: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from cvn_assets.data.fold import Split
 from cvn_assets.errors import ConstantModelError, ModelFileError
-from cvn_assets.files import write_atomically
+from cvn_assets.files import output_path, write_atomically
 from cvn_assets.metrics.thresholds import best_threshold
-from cvn_assets.models.archive import pack, unpack
+from cvn_assets.models.archive import holds, pack, read_archive, unpacked
 from cvn_assets.models.calibrators import Calibrator, Evidence, fit_calibrator
 from cvn_assets.models.fit import Fit, Record
 from cvn_assets.models.forest import Forest
@@ -22,9 +22,9 @@ from cvn_assets.settings.training import Calibration
 
 
 class _Card(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
-    theta: float
+    theta: float = Field(ge=0, le=1)
     is_constant: bool
     calibrator: Calibrator
     record: Record
@@ -78,7 +78,8 @@ class Model:
             )
 
     def save(self, path: Path | str) -> None:
-        write_atomically(Path(path).expanduser(), self.to_bytes())
+        """Replaces an earlier model, and no other file."""
+        write_atomically(model_path(path), self.to_bytes())
 
     def to_bytes(self) -> bytes:
         card = _Card(**{name: getattr(self, name) for name in _Card.model_fields})
@@ -88,15 +89,21 @@ class Model:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
-        members = unpack("model", content)
-        card = _Card.model_validate_json(members["model.json"])
-        return cls(forest=Forest(members["trees.json"]), **dict(card))
+        with unpacked("model", content) as members:
+            card = _Card.model_validate_json(members["model.json"])
+            forest = Forest.checked(members["trees.json"], len(card.record.columns.names))
+        return cls(forest=forest, **dict(card))
+
+
+def model_path(path: Path | str) -> Path:
+    """Where to save a model. Raises `InputError` if a file of another kind is there."""
+    return output_path(path, "model", lambda found: holds("model", found))
 
 
 def load_model(path: Path | str) -> Model:
     """Read a model that `cvn train`, `cvn run` or `FocalClassifier.save` wrote."""
     try:
-        return Model.from_bytes(Path(path).expanduser().read_bytes())
+        return Model.from_bytes(read_archive(Path(path).expanduser()))
     except OSError as error:
         raise ModelFileError(f"{path}: {error.strerror}") from None
     except ModelFileError as error:
@@ -119,5 +126,5 @@ def calibrate(fit: Fit, val: Split, method: str, *, weighted: bool = False) -> M
     )
     calibrator = fit_calibrator(Calibration.checked({"method": method}, "calibration").method, evidence)
     probability = calibrator(evidence.margins)
-    theta, _ = best_threshold(evidence.labels, probability)
+    theta, _ = best_threshold(evidence.labels, probability, evidence.weights)
     return Model(fit.record, fit.forest, calibrator, theta, bool(probability.min() == probability.max()))

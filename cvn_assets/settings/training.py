@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from cvn_assets.settings.base import Section
 
 BASELINE = "none"
+MAX_DEPTH = 16
 
 _Method = Literal["none", "isotonic", "platt", "temperature_scaling", "beta", "hybrid", "focal_inverse"]
 CALIBRATIONS: tuple[_Method, ...] = get_args(_Method)
@@ -47,7 +48,7 @@ class Loss(Section):
 
 
 class Trees(Section):
-    max_depth: int = Field(default=4, ge=1, le=16)
+    max_depth: int = Field(default=4, ge=1, le=MAX_DEPTH)
     learning_rate: float = Field(default=0.05, gt=0, le=1)
     subsample: float = Field(default=0.8, gt=0, le=1)
     colsample_bytree: float = Field(default=0.5, gt=0, le=1)
