@@ -4,13 +4,15 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from cvn_assets.data.fold_file import PANDAS_ATTRS, Stamp
 from cvn_assets.data.tables import check_size, read_table
@@ -34,6 +36,13 @@ class Source:
     rows: int
     columns: list[Column]
     stamp: Stamp
+    kept_rows: NDArray[np.int64] | None = None
+    """Each row's position among the file's data rows, where some may have been left out as empty."""
+
+    @property
+    def row_numbers(self) -> NDArray[np.int64]:
+        """Each row's number among the file's data rows, counted from 1."""
+        return (np.arange(self.rows) if self.kept_rows is None else self.kept_rows) + 1
 
 
 @contextmanager
@@ -50,7 +59,9 @@ def open_source(given: Path | str | bytes | pd.DataFrame) -> Iterator[Source]:
             cause = str(error).strip().partition("\n")[0][:120]
             raise InputError(f"{path.name} is damaged or cut off ({cause}); save it again") from None
     else:
-        yield _frame_source(read_table(path), path.name)
+        table = read_table(path)
+        source = _frame_source(table.reset_index(drop=True), path.name)
+        yield replace(source, kept_rows=table.index.to_numpy())
 
 
 def _magic(path: Path) -> bytes:
@@ -103,9 +114,9 @@ def _arrow_source(name: str, schema: pa.Schema, rows: int, read: Callable[[int],
     def load(at: int) -> pd.Series:
         cells = read(at).column(0)
         # Features take this way, which skips most of what pandas spends on a column.
-        return (
-            pd.Series(cells.to_numpy(), copy=False) if pa.types.is_floating(cells.type) else cells.to_pandas()
-        )
+        if pa.types.is_floating(cells.type):
+            return pd.Series(cells.to_numpy(), name=titles[at], copy=False)
+        return cells.to_pandas().rename(titles[at])
 
     indexes = (schema.pandas_metadata or {}).get("index_columns", [])
     columns = [

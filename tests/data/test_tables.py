@@ -31,7 +31,7 @@ def read(tmp_path):
 )
 def test_a_table_reads_alike_however_it_is_saved(read, text):
     expected = pd.DataFrame({"split": ["train", "val"], "label": [1, 0], "x": [1234.5, np.nan]})
-    pd.testing.assert_frame_equal(read(text), expected)
+    pd.testing.assert_frame_equal(read(text).reset_index(drop=True), expected)
 
 
 def test_numbers_may_name_columns(read):

@@ -15,8 +15,9 @@ __all__ = ["check_size", "read_table"]
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    """The table with numbers as numbers and text as text, on an index that counts from 0.
+    """The table with numbers as numbers and text as text, on an index that counts the data rows from 0.
 
+    A row of empty cells is left out, and its number with it.
     Times in text files stay text, for `parse_times`. A column without a name is called `Unnamed: N`, as in
     pandas, except that a first one of whole numbers is a saved row index and is dropped.
     """
@@ -29,7 +30,7 @@ def read_table(path: Path) -> pd.DataFrame:
         del columns[0]
     names = [cells.names[at] or f"Unnamed: {at}" for at in columns]
     table = pa.table([_with_nan(column) for column in columns.values()], names=names)
-    return table.to_pandas(date_as_object=False)
+    return table.to_pandas(date_as_object=False).set_axis(cells.data_row_numbers() - 1)
 
 
 def _with_nan(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -36,12 +36,19 @@ class Cells:
     separator: str | None = None
     typed: bool = False
     """Whether the format itself says which columns are text."""
+    empty_rows: tuple[int, ...] = ()
+    """The numbers in the file of rows that were dropped because all their cells are empty."""
 
     def title(self, position: int) -> str:
         return f"column {self.names[position]!r}" if self.names[position] else f"column {position + 1}"
 
     def series(self, position: int) -> pd.Series:
-        return self.columns[position].to_pandas().set_axis(pd.Index(self.rows, name=ROW))
+        values = self.columns[position].to_pandas().rename(self.names[position])
+        return values.set_axis(pd.Index(self.rows, name=ROW))
+
+    def data_row_numbers(self) -> NDArray[np.int64]:
+        """Counted from 1 below the header. Rows of empty cells count, and blank lines do not."""
+        return np.arange(1, len(self.rows) + 1) + np.searchsorted(self.empty_rows, self.rows)
 
     def keep(self, wanted: NDArray[np.bool_]) -> "Cells":
         if wanted.all():
@@ -77,7 +84,9 @@ def tidy(cells: Cells) -> Cells:
     columns = [_stripped(column) if is_text(column) else column for column in cells.columns]
     used = [at for at, column in enumerate(columns) if cells.names[at] or column.null_count < len(column)]
     cells = replace(cells, names=[cells.names[at] for at in used], columns=[columns[at] for at in used])
-    return cells.keep(~(cells.rows_matching([""] * len(used)) | cells.rows_matching(cells.names)))
+    is_empty = cells.rows_matching([""] * len(used))
+    cells = replace(cells, empty_rows=tuple(cells.rows[is_empty].tolist()))
+    return cells.keep(~(is_empty | cells.rows_matching(cells.names)))
 
 
 def _stripped(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -1,8 +1,10 @@
 """CSV and other delimited text. Arrow parses it; this module says where and by which separator."""
 
 import csv
+import io
 import re
 from collections import Counter
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -59,6 +61,8 @@ def read_delimited(content: bytes, source: str) -> Cells:
     if b'"' in content:
         _refuse_open_quotes(cells, separator)
     cells = tidy(cells)
+    if cells.empty_rows and len(cells.rows):
+        cells = replace(cells, empty_rows=_without_blank_lines(cells, content, separator))
     if content.endswith(separator.encode()) and len(cells.rows) > 1 and cells.columns[-1].null_count == 1:
         _refuse_cut_off_end(cells)
     return cells
@@ -126,6 +130,14 @@ def _parse(
             f" {width} ({row.text[:40]!r}); {fix}"
         ) from None
     return table.columns, np.delete(np.arange(table.num_rows + len(skipped)), skipped) + rows_above + 1
+
+
+def _without_blank_lines(cells: Cells, content: bytes, separator: str) -> tuple[int, ...]:
+    """Arrow reads a blank line as it reads `,,,`, but only the second is a row of the table."""
+    wanted = {row for row in cells.empty_rows if row < cells.rows[-1]}
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline="")
+    records = islice(csv.reader(lines, delimiter=separator), max(wanted, default=0))
+    return tuple(row for row, record in enumerate(records, 1) if record and row in wanted)
 
 
 def _has_values(column: pa.ChunkedArray) -> bool:
