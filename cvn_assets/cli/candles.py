@@ -34,19 +34,22 @@ def candles(
     from cvn_assets.data.candles import read_candle_files
 
     found = find_candle_files(path, timeframe) if path.is_dir() else CandleFolder({path.name: [path]}, {})
+    notes = list(found.notes)
     if as_csv:
         if len(found.files) > 1:
             raise InputError(f"{path} holds {len(found.files)} cryptos, and --csv prints one; name a file")
-        _print_csv(read_candle_files(*found.files.values()))
+        _print_csv(read_candle_files(next(iter(found.files.values())), notes))
+        sys.stderr.writelines(f"{note}\n" for note in notes)
         return
     problems = []
     for name, files in found.files.items():
         try:
             _print_summary(
-                name if len(files) == 1 else f"{name} ({len(files)} files)", read_candle_files(files)
+                name if len(files) == 1 else f"{name} ({len(files)} files)", read_candle_files(files, notes)
             )
         except InputError as error:
             problems.append(str(error))
+    _print_some(notes)
     _print_some([f"Not used: {file.relative_to(path)} ({why})" for file, why in found.ignored.items()])
     if problems:
         raise InputError("\nerror: ".join(problems))

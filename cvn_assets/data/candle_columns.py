@@ -1,22 +1,28 @@
 """Which columns of a table hold a bar's prices and volume."""
 
-import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from cvn_assets.data.dates import fold_accents
+from cvn_assets.data.candle_volume import second_is_coins
+from cvn_assets.data.column_names import TIME_WORDS, words_of
 from cvn_assets.data.tables.cells import Cells
 from cvn_assets.data.tables.numbers import read_numbers
 from cvn_assets.errors import InputError
 
-Values = dict[str, NDArray[np.float64]]
+Values = dict[str, NDArray]
 
 PRICES = ("open", "high", "low", "close")
 COLUMNS = (*PRICES, "volume")
+MENDED = "mended"
+"""Marks the bars whose volumes in coins and in money stood in each other's columns."""
+UNIT = "unit"
+"""`COINS` or `MONEY` where the file shows which its volume counts, and otherwise 0."""
+COINS, MONEY = 1, 2
 
 # English, German, French, Spanish, Portuguese and Italian. An earlier name wins over a later one.
 _PRICE_NAMES = {
@@ -25,8 +31,12 @@ _PRICE_NAMES = {
     "low": "low lowest l tief bas plusbas minimo minima",
     "close": "close closing closelast c schluss cloture cierre fechamento chiusura last price",
 }
-_VOLUME_NAMES = (r"vol(umen?)?|v", r"(?!.*(taker|buy|sell|volat|tick|ma$)).*vol.*", r"tickvol(ume)?")
-_LONGEST_NAME = 100
+_VOLUME_WORDS = {"volume", "volumes", "volumen", "volumi", "vol"}
+_MONEY_WORDS = {"quote", "to", "usd", "usdt", "eur"}
+_DERIVED_WORDS = {
+    *("taker", "maker", "buy", "buyer", "sell", "seller", "ma", "sma", "ema", "avg", "average", "mean"),
+    *("change", "ratio", "delta", "pct", "implied", "realized", "realised", "weighted", "balance"),
+}
 _HEADER_ADVICE = "name the columns time, open, high, low, close and volume in the first row"
 
 
@@ -36,26 +46,15 @@ class NotCandlesError(InputError):
 
 def key_of(name: str) -> str:
     """`Open price`, `<OPEN>` and `1. open` are all `open`."""
-    key = re.sub(r"^\d+\. |[\W_]", "", fold_accents(name[:_LONGEST_NAME]))
-    return key.replace("price", "") or key
+    return "".join(word for word in words_of(name) if word != "price") or "".join(words_of(name))
 
 
 def named_values(cells: Cells) -> Values:
     keys = [key_of(name) for name in cells.names]
     if "<OPEN>" in cells.names:
         cells = replace(cells, separator=None)  # MetaTrader's tabs cast no doubt on its decimal points.
-    prices = _price_columns(cells, keys)
-    volumes = [[at for at, key in enumerate(keys) if re.fullmatch(name, key)] for name in _VOLUME_NAMES]
-    volumes = [group for group in volumes if group]
-    if not volumes:
-        raise InputError(f"{cells.source} has no volume column among {_listed(cells)}; export it with volume")
-    values = dict(zip(PRICES, _numbers(cells, prices), strict=True))
-    # MetaTrader leaves the traded volume at zero where it only counts ticks.
-    for group in volumes:
-        candidates = _numbers(cells, group)
-        if np.nansum(candidates) or group is volumes[-1]:
-            break
-    return values | {"volume": _base_volume(cells, group, candidates, values["close"])}
+    values = dict(zip(PRICES, _numbers(cells, _price_columns(cells, keys)), strict=True))
+    return values | _volume(cells, values)
 
 
 def unnamed_values(cells: Cells, first: int) -> Values:
@@ -73,12 +72,13 @@ def unnamed_values(cells: Cells, first: int) -> Values:
 
 
 def _price_columns(cells: Cells, keys: list[str]) -> list[int]:
-    """Names such as `BTC open` and `BTC high` belong together when they add the same text to each price."""
+    """`bidopen` is a price only where three more names add the same text to the other prices."""
+    is_time = [not TIME_WORDS.isdisjoint(words_of(name)) for name in cells.names]
     sets: dict[str, dict[str, int]] = defaultdict(dict)
     for price, names in _PRICE_NAMES.items():
         for name in names.split():
             for at, key in enumerate(keys):
-                if name == key or (len(name) > 1 and name in key and "time" not in key):
+                if name == key or (len(name) > 1 and name in key and not is_time[at]):
                     sets[key.replace(name, "", 1)].setdefault(price, at)
     whole = [added for added, found in sets.items() if len(found) == len(PRICES)]
     if not whole:
@@ -101,15 +101,41 @@ def _price_columns(cells: Cells, keys: list[str]) -> list[int]:
     return chosen
 
 
-def _base_volume(cells: Cells, group: list[int], volumes: list[NDArray], close: NDArray) -> NDArray:
+def _volume_rank(name: str) -> int | None:
+    """0 for plain volume, 1 for a volume with more words to its name, and 2 for a count of ticks."""
+    words = set(words_of(name))
+    if words == {"v"} or (words and words <= _VOLUME_WORDS):
+        return 0
+    # With a window's length, as in `vol_20`, it is an indicator.
+    if not words & _VOLUME_WORDS or words & _DERIVED_WORDS or any(map(str.isdigit, words)):
+        return None
+    return 2 if "tick" in words else 1
+
+
+def _volume(cells: Cells, prices: Values) -> Values:
     """Of a volume in coins and one in money, the first. Exports differ on their order and their names."""
-    if all(np.array_equal(volumes[0], other, equal_nan=True) for other in volumes[1:]):
-        return volumes[0]
-    if len(volumes) == 2:
-        traded = (volumes[0] > 0) & (volumes[1] > 0) & (close > 0)
-        ratio, price = np.log(volumes[1][traded] / volumes[0][traded]), np.log(close[traded])
-        if traded.any() and min(errors := [np.median(abs(side * ratio - price)) for side in (1, -1)]) < 0.2:
-            return volumes[int(np.argmin(errors))]
+    ranks = [_volume_rank(name) for name in cells.names]
+    plain, worded, ticks = ([at for at, rank in enumerate(ranks) if rank == each] for each in range(3))
+    if not (groups := [group for group in (plain, worded, ticks) if group]):
+        raise InputError(f"{cells.source} has no volume column among {_listed(cells)}; export it with volume")
+    # MetaTrader leaves the traded volume at zero where it only counts ticks.
+    for group in groups:
+        volumes = _numbers(cells, group)
+        if np.nansum(volumes):
+            break
+    is_single = all(np.array_equal(volumes[0], other, equal_nan=True) for other in volumes[1:])
+    if group is plain and len(plain) == len(worded) == 1:
+        with suppress(InputError):  # A column that is not needed may hold anything.
+            volumes += _numbers(cells, worded)
+    sides = second_is_coins(volumes[0], volumes[1], prices) if len(volumes) == 2 else None
+    if sides is not None and (not is_single or 0 < sides.sum() < len(sides)):
+        coins = np.where(sides, volumes[1], volumes[0])
+        return {"volume": coins, MENDED: sides != (sides.mean() > 0.5), UNIT: np.full(len(coins), COINS)}
+    if is_single:
+        unit = MONEY if _MONEY_WORDS & set(words_of(cells.names[group[0]])) else 0
+        if sides is not None:
+            unit = MONEY if sides.any() else COINS
+        return {"volume": volumes[0], UNIT: np.full(len(volumes[0]), unit)}
     names = " and ".join(repr(cells.names[at]) for at in group[:3])
     raise InputError(f"{cells.source} has several volume columns, {names}; keep one, or name one `volume`")
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -11,7 +11,8 @@ from typing import Literal
 import pandas as pd
 
 from cvn_assets.data.candle_columns import NotCandlesError
-from cvn_assets.data.candle_names import CandleName, read_name
+from cvn_assets.data.candle_markets import group_by_market
+from cvn_assets.data.candle_names import CandleName, read_name, symbol_key
 from cvn_assets.data.candle_quality import bar_step
 from cvn_assets.data.candle_table import bars_of
 from cvn_assets.data.candle_timeframe import parse_timeframe, timeframe_name
@@ -31,7 +32,9 @@ _UNREAD_SUFFIXES = (
     ".numbers",
     ".crdownload",
 )
-_CANDLE_TEXT = re.compile(rb"(?is:high.*low|low.*high)|\d{4}[^\n]*([-.\d\"]+[,;\t] ?){4}")
+_CANDLE_TEXT = re.compile(
+    rb"(?is:\A(?=.*(?<![a-z])high(?![a-z])).*(?<![a-z])low(?![a-z]))|\d{4}[^\n]*([-.\d\"]+[,;\t] ?){4}"
+)
 _MOST_FILES = 100_000
 
 _Content = pd.Timedelta | Literal["candles", "other", "unreadable"]
@@ -44,6 +47,8 @@ class CandleFolder:
     """Each crypto's files, sorted by path."""
     ignored: dict[Path, str]
     """Every other visible file, and why it is not used."""
+    notes: list[str] = field(default_factory=list)
+    """Which files were joined although their names differ."""
 
 
 def find_candle_files(folder: Path, timeframe: str | None = None) -> CandleFolder:
@@ -54,34 +59,30 @@ def find_candle_files(folder: Path, timeframe: str | None = None) -> CandleFolde
     wanted = _choose_step(folder, timeframe, set(steps.values()))
     usual_suffixes = {path.suffix.lower() for path in steps}
 
-    files: dict[str, list[Path]] = {}
-    spellings: dict[str, str] = {}
-    ignored = {}
+    used, ignored = {}, {}
     for path, name in names.items():
         if contents[path] == "other" or (
             contents[path] == "unreadable" and not _is_lost(path, usual_suffixes)
         ):
             ignored[path] = f"{name.other_data} data" if name.other_data else "not candles"
         elif steps.get(path, wanted) == wanted:
-            files.setdefault(spellings.setdefault(_key(name), name.symbol), []).append(path)
-    if not files:
+            used[path] = name
+    if not used:
         example = f" ({next(iter(ignored)).name} is not one)" if ignored else ""
         raise InputError(
             f"{folder} holds no candle files{example}; add files such as BTC_USDT-15m.csv with the columns"
             " time, open, high, low, close and volume, or download some with `cvn fetch`"
         )
 
+    files, notes = group_by_market(used)
+    symbols = set(map(symbol_key, used.values()))
     left_out, spare = {}, {}
     for path, step in steps.items():
-        if step != wanted and _key(names[path]) in spellings:
+        if step != wanted and symbol_key(names[path]) in symbols:
             spare[path] = f"{timeframe_name(step)} bars"
         elif step != wanted:
             left_out[path] = f"{names[path].symbol} is left out, as it has no {timeframe} bars"
-    return CandleFolder(files, left_out | ignored | spare)
-
-
-def _key(name: CandleName) -> str:
-    return name.symbol.casefold().replace("_", "")
+    return CandleFolder(files, left_out | ignored | spare, notes)
 
 
 def _visible_files(folder: Path) -> list[Path]:

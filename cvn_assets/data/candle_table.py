@@ -6,28 +6,25 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cvn_assets.data.candle_columns import PRICES, NotCandlesError, key_of, named_values, unnamed_values
+from cvn_assets.data.candle_columns import (
+    PRICES,
+    NotCandlesError,
+    key_of,
+    named_values,
+    unnamed_values,
+)
 from cvn_assets.data.candle_quality import bar_step
+from cvn_assets.data.column_names import TIME_WORDS, words_of
 from cvn_assets.data.tables.cells import Cells
-from cvn_assets.data.times import parse_times
+from cvn_assets.data.times import are_clock_times, are_written_dates, parse_times
 from cvn_assets.errors import InputError
 
-_TIME = "(time|date|ts)"
-_CLOSE_TIME = rf".*((close|closing|end).*{_TIME}|{_TIME}.*(close|end)).*"
-# From the surest name to the least sure. yfinance writes `Price` above its times, and pandas nothing.
-_TIME_NAMES = (
-    rf"(?!{_CLOSE_TIME}).*((open|opening|start|begin){_TIME}|{_TIME}(period)?(open|start)).*",
-    r"(unix|epoch).*|timestamp|ts|mts|t",
-    rf"(?!{_CLOSE_TIME})(.*{_TIME}(utc|gmt)|(utc|gmt){_TIME}.*)",
-    r"datetime|time",
-    r"date|datum|fecha|data|day|zeit",
-    rf"(?!{_CLOSE_TIME}|.*update).*(time|date|datum|zeit|fecha).*",
-    r"|price|ticker|index|unnamed0|start|period",
-    _CLOSE_TIME,
-)
+_OPEN_WORDS = {"open", "opening", "start", "begin", "eroffnungs", "ouverture", "apertura", "abertura"}
+_CLOSE_WORDS = {"close", "closing", "end", "ending", "ende", "schluss", "cloture", "cierre"}
+_OTHER_MOMENTS = {"high", "low", "update", "updated", "modified", "created", "fetched", "downloaded"}
+# yfinance writes `Price` above its times, and pandas nothing.
+_INDEX_NAMES = {"", "price", "ticker", "index", "unnamed0", "start", "period"}
 _SYMBOL_NAMES = {"symbol", "pair", "ticker", "market", "instrument", "coin", "asset"}
-_CLOCK = re.compile(r"\d\d?[:h]\d\d(:\d\d([.,]\d+)?)?\s?([ap]\.? ?m\.?)?", re.I)
-_ZONE_IN_NAME = re.compile(r"(?i:utc|gmt) ?[-+] ?[\d:]+|\b(?:[ECMP][SD]?T|CES?T|[BIJK]ST|MSK|HKT|SGT)\b")
 
 
 def bars_of(cells: Cells) -> pd.DataFrame:
@@ -53,12 +50,39 @@ def bars_of(cells: Cells) -> pd.DataFrame:
 
 
 def _named_time(cells: Cells) -> int:
-    keys = [key_of(name) for name in cells.names]
-    for pattern in _TIME_NAMES:
-        for at, key in enumerate(keys):
-            if re.fullmatch(pattern, key) and not _holds_clock(cells, at) and _may_hold_times(cells, at):
-                return at
+    for at in _by_time_rank(cells):
+        if not _holds_clock(cells, at) and _may_hold_times(cells, at):
+            return at
+    others = [at for at, name in enumerate(cells.names) if _OTHER_MOMENTS.isdisjoint(words_of(name))]
+    if len(dated := [at for at in others if are_written_dates(_sample(cells, at))]) == 1:
+        return dated[0]
     raise InputError(f"{cells.source} has no column of dates; give each bar's opening time under `time`")
+
+
+def _by_time_rank(cells: Cells) -> list[int]:
+    """The columns whose names may mean a bar's time, from the surest to the least sure."""
+    ranks = {}
+    for at, name in enumerate(cells.names):
+        words, key = set(words_of(name)), key_of(name)
+        is_time = bool(words & TIME_WORDS) and not words & _OTHER_MOMENTS and not _names_close(name)
+        meanings = [
+            is_time and bool(words & _OPEN_WORDS),
+            (is_time and bool(words & {"unix", "epoch"})) or key in ("timestamp", "ts", "mts", "t"),
+            is_time and bool(words & {"utc", "gmt"}),
+            key in ("datetime", "time"),
+            key in ("date", "datum", "fecha", "data", "day", "zeit"),
+            is_time,
+            key in _INDEX_NAMES,
+            _names_close(name),
+        ]
+        if any(meanings):
+            ranks[at] = meanings.index(True)
+    return sorted(ranks, key=ranks.__getitem__)
+
+
+def _names_close(name: str) -> bool:
+    words = set(words_of(name))
+    return bool(words & TIME_WORDS and words & _CLOSE_WORDS) and not words & _OPEN_WORDS
 
 
 def _unnamed_time(cells: Cells) -> int:
@@ -85,25 +109,25 @@ def _may_hold_times(cells: Cells, at: int) -> bool:
 
 def _holds_clock(cells: Cells, at: int) -> bool:
     texts = _sample(cells, at)
-    is_compact = key_of(cells.names[at]) == "time" and all(re.fullmatch(r"\d{0,5}[05]", t) for t in texts)
-    return bool(texts) and (is_compact or any(map(_CLOCK.fullmatch, texts)))
+    is_compact = key_of(cells.names[at]) in ("time", "timeutc", "timegmt") and all(
+        re.fullmatch(r"\d{0,5}[05]", t) for t in texts
+    )
+    return bool(texts) and (is_compact or are_clock_times(texts))
 
 
 def _open_times(cells: Cells, at: int) -> pd.DatetimeIndex:
-    column, name = cells.series(at), cells.names[at]
-    if (zone := _ZONE_IN_NAME.search(name)) and column.dtype == "str":
-        is_local = column.str.contains(r"(?i)[ t]\d\d?:[\d:.]+(?: ?[ap]m)?$")
-        column = column.mask(is_local, column + " " + zone[0].replace(" ", ""))
-    times = parse_times(column, cells.source)
-    clock = next((other for other in range(len(cells.names)) if _holds_clock(cells, other)), None)
-    if clock is not None and (times == times.normalize()).all():
-        text = cells.series(clock).astype("str")
-        if text.str.isdigit().all():
-            text = text.str.zfill(6) if text.str.len().max() > 4 else text.str.zfill(4) + "00"
-        times = parse_times(column.astype("str").str.removesuffix(" 00:00:00") + " " + text, cells.source)
+    clocks = [
+        other
+        for other in (*_by_time_rank(cells), *range(len(cells.names)))
+        if _OTHER_MOMENTS.isdisjoint(words_of(cells.names[other])) and _holds_clock(cells, other)
+    ][:1]
+    times = parse_times(cells.series(at), cells.source, *map(cells.series, clocks))
+    is_close = _names_close(cells.names[at])
+    if clocks and _names_close(cells.names[clocks[0]]):
+        is_close |= not times.equals(parse_times(cells.series(at), cells.source))
 
     # Exchanges stamp a bar's close with its last instant, such as 14:14:59.999.
-    is_close = re.fullmatch(_CLOSE_TIME, key_of(name)) or (times[:100].second == 59).all()
+    is_close |= bool((times[:100].second == 59).all())
     if is_close and len(ends := times.ceil("min").unique()) > 1:
         return times.ceil("min") - bar_step(ends.sort_values())
     return times

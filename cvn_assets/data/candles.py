@@ -1,23 +1,30 @@
 """Candle files as one clean series: sorted, without repeats, and with no impossible bar."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from cvn_assets.data.candle_columns import COLUMNS, PRICES
+from cvn_assets.data.candle_columns import COINS, COLUMNS, MENDED, MONEY, PRICES, UNIT
 from cvn_assets.data.candle_quality import bar_step
 from cvn_assets.data.candle_table import bars_of
 from cvn_assets.data.candle_timeframe import timeframe_name
+from cvn_assets.data.candle_volume import find_unit_change
 from cvn_assets.data.tables.formats import read_cells
 from cvn_assets.data.tables.limits import check_size
 from cvn_assets.errors import InputError
+from cvn_assets.events import log_event
 
 _ROUNDING = 1e-9
 """Two values this close, relatively, are one number that two programs wrote."""
 _FEWEST_TO_JUDGE = 10
 """So few bars, perhaps with gaps between them, show no pattern."""
+_LARGEST_SEAM = 2
+"""No market opens at this many times its last close, just where one file ends and the next begins."""
+_ONE_MARKET = "they hold different markets, units or time zones: keep one of them in this folder"
 
 
 def read_candles(path: Path | str) -> pd.DataFrame:
@@ -25,23 +32,36 @@ def read_candles(path: Path | str) -> pd.DataFrame:
 
     Raises `InputError`, naming the row and the cause, for a file that is broken or ambiguous.
     """
-    return read_candle_files([Path(path).expanduser()])
+    notes: list[str] = []
+    candles = read_candle_files([Path(path).expanduser()], notes)
+    for note in notes:
+        log_event("candles_mended", level=logging.WARNING, note=note)
+    return candles
 
 
-def read_candle_files(paths: Sequence[Path]) -> pd.DataFrame:
-    """One crypto's bars from files that may overlap and come in any order."""
+def read_candle_files(paths: Sequence[Path], notes: list[str] | None = None) -> pd.DataFrame:
+    """One crypto's bars from files that may overlap and come in any order. `notes` gains mends and doubts."""
+    notes = [] if notes is None else notes
     parts, rows = {}, 0
     for path in paths:
         parts[str(path)] = part = bars_of(read_cells(path))
         _refuse_impossible_bars(part, path)
+        if MENDED in part and len(mended := part.index[part[MENDED]]):
+            notes.append(
+                f"{path.name}: the volumes in coins and in money change columns on {len(mended):,} rows,"
+                f" from row {mended[0]}. Every bar is read in coins."
+            )
         rows += len(part)
         check_size(rows, len(COLUMNS), f"{path}, with the files before it,")
     _refuse_different_steps(parts)
+    _compare_units(parts, notes)
     bars = _without_repeats(pd.concat(parts).sort_values("time", kind="stable"))
     if len(bars) < 2:
         raise InputError(f"{paths[0]} holds {'one bar' if len(bars) else 'no bars'}; export a longer period")
     _refuse_uneven_bars(bars)
     _refuse_swapped_ends(bars)
+    _refuse_other_market(bars)
+    _refuse_unit_change(bars)
     return bars.set_index("time").rename_axis("timestamp")[list(COLUMNS)]
 
 
@@ -84,6 +104,17 @@ def _refuse_different_steps(parts: dict[str, pd.DataFrame]) -> None:
         raise InputError(f"{found}; keep one timeframe, or put each file's timeframe in its name")
 
 
+def _compare_units(parts: dict[str, pd.DataFrame], notes: list[str]) -> None:
+    sources = {bars[UNIT].max() if UNIT in bars else 0: source for source, bars in parts.items()}
+    if MONEY in sources and COINS in sources:
+        raise InputError(
+            f"{sources[MONEY]} gives its volume in money but {sources[COINS]} in coins; export both in coins"
+        )
+    if MONEY in sources and 0 in sources:
+        money, other = (Path(sources[unit]).name for unit in (MONEY, 0))
+        notes.append(f"{money} gives its volume in money, and {other} names no unit. Check that they agree.")
+
+
 def _without_repeats(bars: pd.DataFrame) -> pd.DataFrame:
     times = bars["time"].to_numpy("datetime64[ns]")
     repeats = np.flatnonzero(times[1:] == times[:-1]) + 1
@@ -92,10 +123,12 @@ def _without_repeats(bars: pd.DataFrame) -> pd.DataFrame:
         conflicts = repeats[~np.isclose(values[repeats], values[repeats - 1], rtol=_ROUNDING, atol=0)]
         if len(conflicts):
             at = conflicts[0]
+            fix = "remove the wrong one of these conflicting duplicates, or export in UTC if clocks changed"
+            if len(conflicts) > max(2, len(repeats) / 2) and bars.index[at][0] != bars.index[at - 1][0]:
+                fix = f"most bars that the files share conflict, so {_ONE_MARKET}"
             raise InputError(
                 f"{_place(bars, at)}: the bar of {_time(bars, at)} has {name} {values[at]:.12g}, but"
-                f" {values[at - 1]:.12g} in {_place(bars, at - 1)}; remove the wrong one of these conflicting"
-                " duplicates, or export again in UTC if clocks changed then"
+                f" {values[at - 1]:.12g} in {_place(bars, at - 1)}; {fix}"
             )
     return bars.iloc[np.delete(np.arange(len(bars)), repeats)] if len(repeats) else bars
 
@@ -126,6 +159,31 @@ def _refuse_swapped_ends(bars: pd.DataFrame) -> None:
         raise InputError(
             f"{bars.index[0][0]}: each bar closes where the one before it opened, so open and close are"
             " swapped; name each column rightly in the first row"
+        )
+
+
+def _refuse_other_market(bars: pd.DataFrame) -> None:
+    times = pd.DatetimeIndex(bars["time"])
+    opens, closes = bars["open"].to_numpy(), bars["close"].to_numpy()
+    is_seam = (np.diff(cast(pd.MultiIndex, bars.index).codes[0]) != 0) & (
+        times[1:] - times[:-1] == bar_step(times)
+    )
+    jumps = np.flatnonzero(is_seam & (abs(np.log(opens[1:] / closes[:-1])) > np.log(_LARGEST_SEAM))) + 1
+    if len(jumps):
+        at = jumps[0]
+        raise InputError(
+            f"{_place(bars, at)} opens at {opens[at]:.10g}, but the bar before it, {_place(bars, at - 1)},"
+            f" closes at {closes[at - 1]:.10g}; {_ONE_MARKET}"
+        )
+
+
+def _refuse_unit_change(bars: pd.DataFrame) -> None:
+    if (at := find_unit_change(bars, bar_step(pd.DatetimeIndex(bars["time"])))) is not None:
+        before, after = bars["volume"].iloc[at - 1 : at + 1]
+        raise InputError(
+            f"{_place(bars, at)}: volume changes unit, between coins and money, at the bar of"
+            f" {_time(bars, at)} ({after:.6g}, after {before:.6g} in {_place(bars, at - 1)}); divide the"
+            " volumes in money by the close, or export every bar from one source"
         )
 
 

@@ -32,8 +32,7 @@ def fold_accents(text: str) -> str:
 
 def parse_days(texts: Sequence[str]) -> list[date]:
     """The day that each text names. The texts are distinct, and in the order of the file."""
-    months = _named_months([[w for w in _WORD.findall(fold_accents(t)) if w not in _FILLERS] for t in texts])
-    readings = [_readings(text, month) for text, month in zip(texts, months, strict=True)]
+    readings = _all_readings(texts)
     for position, reading in enumerate(readings):
         if not reading:
             raise DayError(position)
@@ -62,6 +61,19 @@ def parse_days(texts: Sequence[str]) -> list[date]:
                     f" {_ISO_ADVICE}",
                 )
     return days
+
+
+def is_day(text: str) -> bool:
+    """Whether some order of day, month and year makes this a real day."""
+    try:
+        return bool(_all_readings([text])[0])
+    except DayError:
+        return False
+
+
+def _all_readings(texts: Sequence[str]) -> list[dict[str, date]]:
+    months = _named_months([[w for w in _WORD.findall(fold_accents(t)) if w not in _FILLERS] for t in texts])
+    return [_readings(text, month) for text, month in zip(texts, months, strict=True)]
 
 
 def _refuse_half_converted(texts: Sequence[str], readings: list[dict[str, date]]) -> None:

@@ -3,11 +3,12 @@
 import re
 from pathlib import Path
 
+from cvn_assets.data.tables.formats import TABLE_SUFFIXES
 from cvn_assets.errors import InputError
 
 _PREFIX = "captured-fold-"
 _FOLD_FILE = re.compile(
-    rf"{_PREFIX}(?P<crypto>.+)-(?P<fold>[0-9]+)\.(parquet|pq|feather|arrow|xlsx|zip|(csv|tsv|txt|json)(\.gz|\.zip)?)",
+    rf"{_PREFIX}(?P<crypto>.+)-(?P<fold>[0-9]+)({'|'.join(map(re.escape, TABLE_SUFFIXES))})(\.gz|\.zip)?",
     re.IGNORECASE,
 )
 _PATTERN = f"{_PREFIX}<CRYPTO>-<FOLD>.parquet"

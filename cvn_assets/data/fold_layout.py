@@ -2,20 +2,27 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from difflib import get_close_matches
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from cvn_assets.data.fold import RESERVED_COLUMNS
+from cvn_assets.data.column_names import without_zone, words_of, zone_of
+from cvn_assets.data.fold import INDEX_COLUMNS, RESERVED_COLUMNS
 from cvn_assets.data.fold_source import Column, Source
 from cvn_assets.data.fold_values import holds_times, is_numeric, plain_word
+from cvn_assets.data.times import are_clock_times, parse_times
 from cvn_assets.errors import InputError
 
 _OPTION_OF = {"label": "--label", "timestamp": "--time", "split": "--split"}
 _TIME_NAME = re.compile(r"(.*[_.])?(date|time|datetime|timestamp|ts|unix|epoch)(_(utc|s|ms|us|ns))?")
 _COUNTER_NAME = re.compile(r"t|level_0|((bar|row|candle|time)_?)?(index|idx|id|number|no)|bar|row|step")
-_ROW_TIME_NAME = re.compile(r"(open_?|bar_|candle_)?(date|time|datetime|timestamp|ts|unix)(_\w{1,3})?")
+_ROW_TIME_NAME = re.compile(
+    r"((open|bar|candle) )?(date|time|date time|datetime|time stamp|timestamp|ts|unix)"
+    r"( (utc|gmt|[mun]?s|sec|iso|str))?"
+)
 
 
 def find_roles(source: Source, named: Mapping[str, str | None]) -> dict[str, Column]:
@@ -47,11 +54,28 @@ def find_roles(source: Source, named: Mapping[str, str | None]) -> dict[str, Col
 def find_time_column(source: Source, candidates: list[Column]) -> Column | None:
     """The column that is plainly each row's time: the saved index, or one with a name such as `date`."""
     for column in sorted(candidates, key=lambda column: not column.is_index):
-        if column.is_index or _ROW_TIME_NAME.fullmatch(plain_word(column.name)):
+        if column.is_index or _names_row_time(column):
             values = column.load()
             if not values.hasnans and _tells_time(values, column):
                 return column
     return None
+
+
+def with_time_of_day(source: Source, column: Column) -> Column:
+    """A column of days, joined with the table's column of clock times if it has one."""
+    for other in filter(_names_row_time, source.columns):
+        clock = other.load()
+        if not clock.hasnans and are_clock_times([str(cell) for cell in clock.head(20)]):
+            days = column.load()
+            if holds_times(days) and not days.hasnans:
+                times = parse_times(days, source.name, clock.set_axis(days.index))
+                zone = zone_of(other.name) or zone_of(column.name)
+                return replace(column, load=partial(pd.Series, times, name=zone))
+    return column
+
+
+def _names_row_time(column: Column) -> bool:
+    return bool(_ROW_TIME_NAME.fullmatch(" ".join(words_of(column.name))))
 
 
 def why_not_a_feature(column: Column, values: pd.Series) -> str | None:
@@ -67,7 +91,11 @@ def why_not_a_feature(column: Column, values: pd.Series) -> str | None:
 
 
 def _tells_time(values: pd.Series, column: Column) -> bool:
-    if not is_numeric(values) or column.is_index or _TIME_NAME.fullmatch(plain_word(column.name)):
+    if (
+        not is_numeric(values)
+        or column.is_index
+        or _TIME_NAME.fullmatch(plain_word(without_zone(column.name)))
+    ):
         return holds_times(values)
     # Under another name, only whole numbers that tick like a clock: a volume can be as large.
     return values.dtype == np.int64 and holds_times(values) and _mostly_one_step(values.to_numpy())
@@ -83,7 +111,13 @@ def _mostly_one_step(values: np.ndarray, share: float = 0.5) -> bool:
 
 
 def _find(source: Source, columns: list[Column], wanted: str) -> Column | None:
-    for spelling in (str, lambda name: plain_word(name).replace("_", "")):
+    def loosely(name: str) -> str:
+        return plain_word(name).replace("_", "")
+
+    def zoneless(name: str) -> str:
+        return re.sub(r"\(?(utc|gmt)\)?$", "", loosely(without_zone(name)))
+
+    for spelling in (str, loosely, zoneless if wanted in INDEX_COLUMNS else str):
         found = [column for column in columns if spelling(column.name) == spelling(wanted)]
         found = [column for column in found if not column.is_index] or found
         if len(found) > 1:

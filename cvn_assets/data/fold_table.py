@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from cvn_assets.data.fold import INDEX_COLUMNS, Fold, Split
 from cvn_assets.data.fold_file import distinct_feature_names, fold_frame, fold_to_bytes, write_fold
-from cvn_assets.data.fold_layout import find_roles, find_time_column, why_not_a_feature
+from cvn_assets.data.fold_layout import find_roles, find_time_column, why_not_a_feature, with_time_of_day
 from cvn_assets.data.fold_rows import Rows, SplitAt, cut_rows, oldest_first, rows_by_column
 from cvn_assets.data.fold_source import Column, Source, open_source
 from cvn_assets.data.fold_values import read_feature, read_indexes, read_labels, read_numbers
@@ -61,7 +61,10 @@ def _read(
         if column := find_time_column(source, [c for c in source.columns if c.name not in known]):
             roles["timestamp"] = column
             notes.append(f"The rows' times are taken from {_title(column)}.")
-    indexes = read_indexes({role: roles[role].load() for role in INDEX_COLUMNS if role in roles}, source.name)
+    columns = {role: roles[role] for role in INDEX_COLUMNS if role in roles}
+    if "timestamp" in columns and not source.stamp.features:
+        columns["timestamp"] = with_time_of_day(source, columns["timestamp"])
+    indexes = read_indexes({role: column.load() for role, column in columns.items()}, source.name)
     cutting = split_at is not None or fraction is not None
     if "split" in roles:
         rows = rows_by_column(roles["split"].load(), _where(source, roles["split"]))

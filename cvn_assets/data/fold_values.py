@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cvn_assets.data.column_names import words_of, zone_of
 from cvn_assets.data.tables.cells import MISSING
-from cvn_assets.data.times import parse_times
+from cvn_assets.data.times import are_written_dates, parse_times
 from cvn_assets.errors import InputError
 
 _BUY_WORDS = {"buy", "yes", "y", "true", "t", "long", "up", "positive", "wahr", "vrai", "verdadero"}
@@ -17,8 +18,6 @@ _NOT_BUY_WORDS = {
 }
 _TRUTH_VALUES = {"true": "1", "false": "0"}
 _DRESSED_NUMBER = r"[-+−(]?[$€£]?\s?\d[\d\s.,']*(e[-+]?\d+)?\s?[%$€£)]?"
-_WRITTEN_DATE = r"\d{1,4}[-/. ]\w{1,9}[-/. ]+\d{2,4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4}|\d{8}T\d"
-_GROUPED_NUMBER = r"\d{1,3}([. ]\d{3})+(,\d+)?"
 _MOST_NUMBERED_LEVELS = 20
 
 
@@ -41,9 +40,7 @@ def holds_times(column: pd.Series) -> bool:
         return True
     if is_numeric(column):
         return _are_time_numbers(_floats(column))
-    sample = [str(cell).strip() for cell in column.dropna().head(20)]
-    dates = [re.match(_WRITTEN_DATE, text) and not re.fullmatch(_GROUPED_NUMBER, text) for text in sample]
-    return bool(dates) and all(dates)
+    return are_written_dates([str(cell) for cell in column.dropna().head(20)])
 
 
 def distinct_texts(column: pd.Series, where: str) -> tuple[NDArray[np.intp], pd.Index]:
@@ -119,7 +116,13 @@ def read_feature(
 
 def read_indexes(columns: dict[str, pd.Series], source: str) -> dict[str, NDArray]:
     """The index columns in one type: times if any of them holds times, otherwise numbers."""
-    indexes = {name: _read_index(column, f"{source}, column {name!r}") for name, column in columns.items()}
+    # One table's times share a clock, so a zone in one name holds for the names that give none.
+    zone = next(filter(None, (zone_of(column.name) for column in columns.values())), "")
+    indexes = {}
+    for name, column in columns.items():
+        is_utc = not {"utc", "gmt"}.isdisjoint(words_of(str(column.name)))
+        column = column.rename(zone_of(column.name) or ("" if is_utc else zone))
+        indexes[name] = _read_index(column, f"{source}, column {name!r}")
     timed = [name for name, values in indexes.items() if values.dtype.kind == "M"]
     for name, values in indexes.items():
         if timed and name not in timed:
@@ -135,7 +138,7 @@ def read_times(column: pd.Series, where: str) -> NDArray[np.datetime64]:
     """Times in UTC. An empty cell stays empty."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
-    if column.dtype.kind == "M":
+    if column.dtype.kind == "M" and not zone_of(column.name):
         return column.to_numpy("datetime64[ns]")
     times = np.full(len(column), "NaT", "datetime64[ns]")
     present = column.notna().to_numpy()
@@ -144,14 +147,16 @@ def read_times(column: pd.Series, where: str) -> NDArray[np.datetime64]:
 
 
 def _are_time_numbers(values: NDArray) -> bool:
-    """Unix times of any unit, dates such as 20240131, or a spreadsheet's day numbers with a time of day."""
+    """Unix times of any unit, digits such as 20240131, or a spreadsheet's day numbers with a time of day."""
     if not len(values := values[np.isfinite(values)]):
         return False
     low, high = values.min(), values.max()
     if low >= 25_569 and high < 80_000:
         return bool((values % 1).any())
-    if low >= 1970_01_01 and high <= 2100_12_31:
-        return bool(((values % 100 <= 31) & (values % 10_000 <= 12_31)).all())
+    for clock in (1, 10**4, 10**6):
+        if low >= 1970_01_01 * clock and high < 2101_00_00 * clock:
+            days = values // clock
+            return bool(((days % 100 <= 31) & (days % 10_000 <= 12_31)).all())
     return any(1e9 * unit <= low and high < 4.1e9 * unit for unit in (1, 1e3, 1e6, 1e9))
 
 
@@ -160,7 +165,7 @@ def _read_index(column: pd.Series, where: str) -> NDArray:
         codes, texts = distinct_texts(column, where)
         numbers, is_text = _numbers_in(texts)
         if not is_text.any():
-            column = pd.Series(spread(numbers, codes))
+            column = pd.Series(spread(numbers, codes), name=column.name)
     if not is_numeric(column):
         return read_times(column, where)
     values = (

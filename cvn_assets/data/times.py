@@ -1,7 +1,7 @@
-"""A column of times, however it is spelled, as UTC. A time that names no zone is taken as UTC."""
+"""A column of times, however it is spelled, as UTC. A time without a zone has its column's, or else UTC."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 import numpy as np
@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from cvn_assets.data.dates import FIRST_YEAR, LAST_YEAR, DayError, parse_days
+from cvn_assets.data.column_names import zone_of
+from cvn_assets.data.dates import FIRST_YEAR, LAST_YEAR, DayError, is_day, parse_days
 from cvn_assets.data.tables.cells import MISSING, ROW, is_ascii
 from cvn_assets.errors import InputError
 
@@ -30,6 +31,9 @@ _PARTS = (
 )
 _CLOCK = re.compile(r"(\d\d?)[:h.]?(\d\d)?[:.]?(\d\d)?(?:[.,:](\d+))?[- ]?(?:([ap])\.? ?m\.?)?")
 _ZONE = re.compile(r"(?:z|utc|gmt|uhr)? ?(?:([-+])(\d\d?):?(\d\d)?)?(?: utc| \(.*\))?")
+_FIXED_ZONES = {"jst": "+9", "kst": "+9", "hkt": "+8", "sgt": "+8", "msk": "+3"}
+_CLOCK_ALONE = re.compile(r"\d\d?[:h]\d\d(:\d\d([.,]\d+)?)?\s?([ap]\.? ?m\.?)?", re.I)
+_DATE_START = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ]+\d{2,4}|[a-z]{3,9}\.? \d{1,2},? \d{4}|\d{8}t\d")
 
 
 class _RowError(Exception):
@@ -37,13 +41,28 @@ class _RowError(Exception):
         self.position, self.cause = position, cause
 
 
-def parse_times(values: pd.Series, source: str) -> pd.DatetimeIndex:
+def are_written_dates(texts: Sequence[str]) -> bool:
+    """Whether most of these name a day of the calendar. `30 to 70` only has the shape of one."""
+    texts = [text.strip().lower()[:100] for text in texts]
+    parts = [re.match(_PARTS, text) for text in texts if _DATE_START.match(text)]
+    return 2 * sum(is_day(part["day"]) for part in parts if part) > len(texts)
+
+
+def are_clock_times(texts: Sequence[str]) -> bool:
+    return any(map(_CLOCK_ALONE.fullmatch, texts))
+
+
+def parse_times(values: pd.Series, source: str, clock: pd.Series | None = None) -> pd.DatetimeIndex:
     """Read epoch numbers of any unit, spreadsheet serial numbers, text and datetimes.
 
+    `clock` gives the time of day if `values` holds only days. The name of either may give the zone.
     Errors name the row by the index of `values` if that is called `row`. Otherwise data rows count from 1.
     """
+    zone = zone_of(values.name)
     try:
-        nanoseconds = _nanoseconds(values)
+        if clock is not None and not ((days := _nanoseconds(values, "")) % (86_400 * _SECOND)).any():
+            values, zone = _with_clock(days, clock), zone_of(clock.name) or zone
+        nanoseconds = _nanoseconds(values, zone)
     except _RowError as error:
         at = error.position
         row = f"row {values.index[at]}" if values.index.name == ROW else f"data row {at + 1}"
@@ -52,12 +71,20 @@ def parse_times(values: pd.Series, source: str) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(nanoseconds.view("datetime64[ns]"), tz="UTC")
 
 
+def _with_clock(days: NDArray[np.int64], clock: pd.Series) -> pd.Series:
+    text = clock.astype("str").where(clock.notna(), "")
+    if text.str.isdigit().all():
+        text = text.str.zfill(6) if text.str.len().max() > 4 else text.str.zfill(4) + "00"
+    dates = pd.Series(np.datetime_as_string(days.view("datetime64[ns]"), "D"), clock.index)
+    return (dates + " " + text).where(clock.notna())
+
+
 def _refuse(wrong: NDArray[np.bool_], cause: str) -> None:
     if wrong.any():
         raise _RowError(int(wrong.argmax()), cause)
 
 
-def _nanoseconds(values: pd.Series) -> NDArray[np.int64]:
+def _nanoseconds(values: pd.Series, zone: str) -> NDArray[np.int64]:
     _refuse(values.isna().to_numpy(), "is missing; fill it in or remove the row")
     if values.empty:
         return np.empty(0, np.int64)
@@ -65,25 +92,26 @@ def _nanoseconds(values: pd.Series) -> NDArray[np.int64]:
         times = pd.DatetimeIndex(values)
         outside = (times.year < FIRST_YEAR) | (times.year >= LAST_YEAR)
         _refuse(np.asarray(outside), f"is outside {FIRST_YEAR} to {LAST_YEAR}; check the unit it was read in")
-        return times.as_unit("ns").to_numpy("datetime64[ns]").view(np.int64)
+        offset = _column_offset(zone) if times.tz is None else 0
+        return times.as_unit("ns").to_numpy("datetime64[ns]").view(np.int64) - offset
     if values.dtype.kind in "iuf":
-        return _from_numbers(values.to_numpy(np.float64 if values.dtype.kind == "f" else np.int64))
-    return _from_text(pc.utf8_trim_whitespace(pa.table({"text": values.astype("str")})[0]))
+        return _from_numbers(values.to_numpy(np.float64 if values.dtype.kind == "f" else np.int64), zone)
+    return _from_text(pc.utf8_trim_whitespace(pa.table({"text": values.astype("str")})[0]), zone)
 
 
-def _from_numbers(numbers: NDArray) -> NDArray[np.int64]:
+def _from_numbers(numbers: NDArray, zone: str) -> NDArray[np.int64]:
     if _SERIAL_DAYS[0] <= numbers[0] < _SERIAL_DAYS[1]:
         _refuse(
             (numbers < _SERIAL_DAYS[0]) | (numbers >= _SERIAL_DAYS[1]),
             "is not a spreadsheet date like the first row's; correct it",
         )
-        return np.rint((numbers - _SERIAL_DAYS[0]) * 86_400).astype(np.int64) * _SECOND
+        return np.rint((numbers - _SERIAL_DAYS[0]) * 86_400).astype(np.int64) * _SECOND - _column_offset(zone)
     for digits, pattern in _DIGIT_FORMATS.items():
         if FIRST_YEAR <= numbers[0] / 10 ** (digits - 4) < LAST_YEAR:
             text = pd.Series(numbers).astype("str").str.removesuffix(".0")
             times = pd.to_datetime(text.where(text.str.len() == digits), format=pattern, errors="coerce")
             _refuse(times.isna().to_numpy(), "is not a date like the first row's; correct it")
-            return _nanoseconds(times)
+            return _nanoseconds(times, zone)
 
     unit = np.zeros(len(numbers), np.int64)
     for per_second in (1, 10**3, 10**6, 10**9):
@@ -99,12 +127,12 @@ def _from_numbers(numbers: NDArray) -> NDArray[np.int64]:
     return nanoseconds
 
 
-def _from_text(text: pa.ChunkedArray) -> NDArray[np.int64]:
+def _from_text(text: pa.ChunkedArray, zone: str) -> NDArray[np.int64]:
     for kind in (pa.timestamp("ns", "UTC"), pa.timestamp("ns"), pa.int64()):
         try:
             # A failing cast is slow, so the first cells go ahead alone.
             text[:50].cast(kind)
-            return _nanoseconds(text.cast(kind).to_pandas())
+            return _nanoseconds(text.cast(kind).to_pandas(), zone)
         except pa.ArrowInvalid:
             continue
     if not is_ascii(text):
@@ -119,19 +147,19 @@ def _from_text(text: pa.ChunkedArray) -> NDArray[np.int64]:
     for rows, read in ((numeric, _from_number_text), (~numeric, _from_spelled)):
         if rows.any():
             try:
-                nanoseconds[rows] = read(text.filter(pa.array(rows)))
+                nanoseconds[rows] = read(text.filter(pa.array(rows)), zone)
             except _RowError as error:
                 raise _RowError(int(np.flatnonzero(rows)[error.position]), error.cause) from None
     return nanoseconds
 
 
-def _from_number_text(text: pa.ChunkedArray) -> NDArray[np.int64]:
+def _from_number_text(text: pa.ChunkedArray, zone: str) -> NDArray[np.int64]:
     is_grouped = pc.match_substring_regex(text, r"\D\d{3}\D\d{3}\D")
     text = pc.if_else(is_grouped, pc.replace_substring_regex(text, r"\D", ""), text)
-    return _from_numbers(pc.replace_substring(text, ",", ".").cast(pa.float64()).to_numpy())
+    return _from_numbers(pc.replace_substring(text, ",", ".").cast(pa.float64()).to_numpy(), zone)
 
 
-def _from_spelled(text: pa.ChunkedArray) -> NDArray[np.int64]:
+def _from_spelled(text: pa.ChunkedArray, zone: str) -> NDArray[np.int64]:
     """Days, clock times and zones repeat, so each distinct one is read once."""
     parts = pc.extract_regex(text, _PARTS).combine_chunks()
     _refuse(
@@ -148,11 +176,11 @@ def _from_spelled(text: pa.ChunkedArray) -> NDArray[np.int64]:
         raise _RowError(int((codes == error.position).argmax()), str(error)) from None
 
     offsets = _read_distinct(parts.field("zone"), _zone_offset)
-    if offsets.any():
-        _refuse(
-            pc.equal(parts.field("zone"), "").to_numpy(zero_copy_only=False),
-            "names no time zone while other rows do; give every row its offset",
-        )
+    is_local = pc.is_in(parts.field("zone"), pa.array(["", "uhr"])).to_numpy(zero_copy_only=False)
+    if zone and is_local.any():
+        offsets[is_local] = _column_offset(zone)
+    elif offsets.any():
+        _refuse(is_local, "names no time zone while other rows do; give every row its offset")
     return midnights.view(np.int64)[codes] + _read_distinct(parts.field("clock"), _clock) - offsets
 
 
@@ -183,6 +211,13 @@ def _clock(text: str) -> int:
 
 def _impossible_clock() -> NoReturn:
     raise ValueError("has an impossible time of day; correct it")
+
+
+def _column_offset(zone: str) -> int:
+    try:
+        return _zone_offset(_FIXED_ZONES.get(zone, zone))
+    except ValueError as error:
+        raise _RowError(0, f"is in a column whose name {error}") from None
 
 
 def _zone_offset(text: str) -> int:

@@ -1,6 +1,7 @@
 """Where a study's folds come from: candle files, the synthetic market or users' own fold files."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from functools import cached_property
 from io import BytesIO
 from itertools import product
@@ -20,7 +21,7 @@ from cvn_assets.errors import InputError
 from cvn_assets.forensics.probe import listing
 from cvn_assets.settings.study import Settings
 from cvn_assets.storage.artefact import Artefact, Made
-from cvn_assets.storage.fingerprints import code_version, digest, file_digest, fingerprint
+from cvn_assets.storage.fingerprints import code_version, digest, file_digest, fingerprint, unchanged
 from cvn_assets.storage.home import Cell, Home
 from cvn_assets.study.latest import Latest
 
@@ -35,6 +36,12 @@ class Source(ABC):
 
     def __init__(self, home: Home, settings: Settings) -> None:
         self.home, self.settings = home, settings
+        self._digests: dict[Path, str] = {}
+
+    def _digests_of(self, *paths: Path) -> dict[Path, str]:
+        """Fixed at the first look, so that all fingerprints and reads speak of the same bytes."""
+        self._digests |= {path: file_digest(path) for path in paths if path not in self._digests}
+        return {path: self._digests[path] for path in paths}
 
     @property
     @abstractmethod
@@ -96,10 +103,11 @@ class FoldFiles(Source):
         return super().notes + ([f"No file, so not in the study: {listing(holes)}."] if holes else [])
 
     def fingerprint(self, cell: Cell) -> str:
-        return fingerprint(code_version("capture"), file_digest(self._file_of[cell]))
+        return fingerprint(code_version("capture"), *self._digests_of(self._file_of[cell]).values())
 
     def fold(self, cell: Cell) -> Fold:
-        return read_fold(self._file_of[cell])
+        with unchanged(self._digests_of(self._file_of[cell])):
+            return read_fold(self._file_of[cell])
 
 
 class Market(Source):
@@ -113,7 +121,7 @@ class Market(Source):
     def _origin(self, crypto: str) -> object: ...
 
     @abstractmethod
-    def _read(self, crypto: str) -> pd.DataFrame: ...
+    def _read(self, crypto: str, notes: list[str]) -> pd.DataFrame: ...
 
     @cached_property
     def cells(self) -> list[Cell]:
@@ -129,9 +137,10 @@ class Market(Source):
         """Clean candles, parsed once for each version of their files."""
         stored = self.expected_candles(crypto)
         if not (reused := stored.is_current()):
-            candles = self._read(crypto)
-            history = History.of(candles)
-            stored.write(candles.to_parquet(), **{name: str(value) for name, value in vars(history).items()})
+            notes: list[str] = []
+            candles = self._read(crypto, notes)
+            history = {name: str(value) for name, value in vars(History.of(candles)).items()}
+            stored.write(candles.to_parquet(), **history, notes=notes)
         return Made(stored, reused)
 
     def candles(self, crypto: str) -> pd.DataFrame:
@@ -207,13 +216,18 @@ class CandleFiles(Market):
     @property
     def notes(self) -> list[str]:
         ignored = [f"{path.name} ({reason})" for path, reason in self._found.ignored.items()]
-        return super().notes + ([f"Files not used: {listing(ignored)}."] if ignored else [])
+        notes = super().notes + self._found.notes
+        for crypto in self.cryptos:
+            with suppress(InputError):  # Unreadable files are reported as their crypto's failure.
+                notes += self.stored_candles(crypto).artefact.record.facts["notes"]
+        return notes + ([f"Files not used: {listing(ignored)}."] if ignored else [])
 
     def _origin(self, crypto: str) -> object:
-        return [file_digest(path) for path in self._found.files[crypto]]
+        return list(self._digests_of(*self._found.files[crypto]).values())
 
-    def _read(self, crypto: str) -> pd.DataFrame:
-        return read_candle_files(self._found.files[crypto])
+    def _read(self, crypto: str, notes: list[str]) -> pd.DataFrame:
+        with unchanged(self._digests_of(*self._found.files[crypto])):
+            return read_candle_files(self._found.files[crypto], notes)
 
 
 class SyntheticMarket(Market):
@@ -231,7 +245,7 @@ class SyntheticMarket(Market):
     def _origin(self, crypto: str) -> object:
         return crypto, self.settings.synthetic.model_dump(exclude={"cryptos"})
 
-    def _read(self, crypto: str) -> pd.DataFrame:
+    def _read(self, crypto: str, notes: list[str]) -> pd.DataFrame:
         return synthetic_candles(self.settings.synthetic, crypto)
 
 
