@@ -9,7 +9,7 @@ from typing import Any
 from cvn_assets.errors import SettingsError
 from cvn_assets.settings.study import Settings
 
-_MAX_BYTES = 1_000_000
+_MAX_CHARACTERS = 1_000_000
 # tomllib's time and memory grow with the square of a dotted key's length.
 _LONG_DOTTED_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
 _TOO_DEEP = "its keys or lists are nested too deeply; no setting lies more than four levels down"
@@ -22,11 +22,10 @@ def load_settings(path: Path) -> Settings:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        with path.open("rb") as stream:
-            content = stream.read(_MAX_BYTES + 1)
-        if len(content) > _MAX_BYTES:
+        with path.open(encoding="utf-8-sig") as stream:
+            text = stream.read(_MAX_CHARACTERS + 1)
+        if len(text) > _MAX_CHARACTERS:
             raise ValueError("it is over the limit of 1 MB for settings; name the file that `cvn init` wrote")
-        text = content.decode("utf-8-sig")
         if _LONG_DOTTED_KEY.search(text):
             raise ValueError(_TOO_DEEP)
         return tomllib.loads(text)
