@@ -23,6 +23,9 @@ def predict(
             metavar="FILE.py:FUNCTION", help="For candles: the features.extra of the model's study."
         ),
     ] = None,
+    any_crypto: Annotated[
+        bool, typer.Option("--any-crypto", help="Score another crypto than the one the model was trained on.")
+    ] = False,
 ) -> None:
     """Print each row's probability of BUY, and a signal of 1 where it reaches the model's threshold, as CSV.
 
@@ -40,16 +43,18 @@ def predict(
         raise InputError(f"--output would overwrite {output}, which is an input; choose another name")
 
     from cvn_assets.events import log_event
-    from cvn_assets.files import spreadsheet_csv, write_atomically
+    from cvn_assets.files import spreadsheet_csv
     from cvn_assets.models.model import load_model
-    from cvn_assets.models.scoring import score_file
+    from cvn_assets.models.scores_file import scores_path, write_scores
+    from cvn_assets.models.scoring import log_provenance, score_file
 
+    if output:
+        scores_path(output)
     loaded = load_model(model)
-    scores = score_file(loaded, table, extra).astype({"signal": int})
+    scores = score_file(loaded, table, extra, any_crypto=any_crypto).astype({"signal": int})
     if output is None:
         print(spreadsheet_csv(scores), end="")
-    elif output.suffix.lower() == ".csv":
-        write_atomically(output, spreadsheet_csv(scores).encode())
     else:
-        write_atomically(output, scores.to_parquet())
+        write_scores(scores, output)
+    log_provenance(loaded, scores)
     log_event("predicted", rows=len(scores), signals=scores["signal"].sum(), theta=loaded.theta)

@@ -27,6 +27,9 @@ def train(
     config: ConfigOption = None,
     home: HomeOption = DEFAULT_HOME,
     force: Annotated[bool, typer.Option("--force", help="Train without the forensic checks.")] = False,
+    crypto: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The fold's crypto, if its file name does not say.")
+    ] = None,
     as_json: JsonOption = False,
     label: LabelOption = None,
     time: TimeOption = None,
@@ -37,7 +40,7 @@ def train(
     """Train one model on a fold, calibrate it on the val rows and save it.
 
     The loss is the one that `cvn lock` adopted, or else plain log loss. CVN_LOSS_FUNCTION, CVN_FOCAL_GAMMA
-    and CVN_FOCAL_ALPHA override it. Exits 1 when the fold is broken or the fit fails, and 2 on bad input.
+    and CVN_FOCAL_ALPHA override it. Exits 1 on a blocked fold or a failed fit, and 2 on bad input.
 
     \b
     Examples:
@@ -49,11 +52,14 @@ def train(
         raise InputError(f"--output takes a file of its own, such as model.cvn; got {output}")
 
     from cvn_assets.data.fold_table import read_fold
+    from cvn_assets.models.crypto_names import crypto_of_table
+    from cvn_assets.models.model import model_path
     from cvn_assets.study.single_model import train_model
 
+    target = model_path(output)
     read = read_fold(fold, label=label, time=time, split=split, split_at=split_at, val_fraction=val_fraction)
-    model, summary = train_model(read, home, config, check=not force)
-    model.save(output)
+    model, summary = train_model(read, home, config, check=not force, crypto=crypto or crypto_of_table(fold))
+    model.save(target)
     print(
         json.dumps({"model": str(output), **summary})
         if as_json

@@ -13,6 +13,8 @@ _WINDOW_BARS = (4, 8, 16, 32, 64, 96)
 _USUAL_BARS = 48
 WARM_UP_BARS = max(_WINDOW_BARS) + _USUAL_BARS
 """After this many bars, no feature depends on where the history starts."""
+LONGEST_BRIDGED_GAP = 24
+"""Windows reach across this many missing bars, as in an exchange's outage. After more, they warm up again."""
 # A flash crash is a valid bar, but its size must not dominate a feature's mean and spread.
 _LARGEST_VALUE = 20.0
 # Below this, a denominator is rounding noise from a flat stretch.
@@ -29,9 +31,17 @@ def build_features(candles: pd.DataFrame, extra: str | None = None) -> pd.DataFr
         columns |= {f"{name}_{length}": values for name, values in _window_features(bars, length).items()}
     columns |= _clock_features(pd.DatetimeIndex(candles.index))
     features = pd.DataFrame(columns, index=candles.index, dtype=np.float32)
-    if extra:
-        features = features.join(extra_features(candles, extra, taken=list(columns)))
-    return features.iloc[WARM_UP_BARS:]
+    return with_extra(features[_is_warmed_up(pd.DatetimeIndex(candles.index))], candles, extra)
+
+
+def with_extra(features: pd.DataFrame, candles: pd.DataFrame, extra: str | None) -> pd.DataFrame:
+    return features.join(extra_features(candles, extra, taken=list(features.columns))) if extra else features
+
+
+def _is_warmed_up(times: pd.DatetimeIndex) -> NDArray[np.bool_]:
+    starts_afresh = np.append(True, times[1:] - times[:-1] > (LONGEST_BRIDGED_GAP + 1) * bar_step(times))
+    rows = np.arange(len(times))
+    return rows - np.maximum.accumulate(rows * starts_afresh) >= WARM_UP_BARS
 
 
 class _Bars:

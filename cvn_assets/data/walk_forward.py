@@ -96,7 +96,9 @@ class LabelledBars:
 
     def __init__(self, candles: pd.DataFrame, label: Label, extra: str | None = None) -> None:
         self._features = build_features(candles, extra)
-        self._labels = triple_barrier(candles, label)
+        labels = triple_barrier(candles, label)
+        self._labels = labels[labels.index.isin(self._features.index)]
+        self._cold = candles.iloc[WARM_UP_BARS:, :0].drop(self._features.index)
         self._horizon = label.horizon_bars * bar_step(pd.DatetimeIndex(candles.index))
 
     def fold(self, window: Window) -> Fold:
@@ -110,9 +112,14 @@ class LabelledBars:
                     "fill the gap, move walk_forward.start or .end, or list the crypto under data.exclude"
                 )
         lost = sum(_between(self._features, *span).sum() for span in spans) - sum(map(len, splits))
-        notes = (f"{lost:,} rows are left out, because their trade would span a gap in the candles.",)
+        cold = sum(_between(self._cold, *span).sum() for span in spans)
+        notes = tuple(
+            f"{rows:,} rows are left out, because their {part} would span a gap in the candles."
+            for rows, part in ((lost, "trade"), (cold, "features"))
+            if rows
+        )
         train, val, test = splits
-        return Fold(tuple(self._features.columns), train, val, test, notes=notes if lost else ())
+        return Fold(tuple(self._features.columns), train, val, test, notes=notes)
 
     def _split(self, start: pd.Timestamp, end: pd.Timestamp) -> Split:
         labels = self._labels[_between(self._labels, start, end)]

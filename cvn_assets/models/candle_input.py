@@ -1,19 +1,44 @@
 """The built-in features of raw candles, for a model that was trained on those very features."""
 
+import logging
+
 import numpy as np
 import pandas as pd
 
 from cvn_assets.data.candle_columns import COLUMNS, PRICES
-from cvn_assets.data.candle_quality import bar_step
+from cvn_assets.data.candle_quality import bar_step, describe_candles
 from cvn_assets.data.candle_timeframe import timeframe_name
-from cvn_assets.data.features import WARM_UP_BARS, build_features
+from cvn_assets.data.features import LONGEST_BRIDGED_GAP, WARM_UP_BARS, build_features, with_extra
 from cvn_assets.errors import InputError, MissingFeatureError
+from cvn_assets.events import log_event
 from cvn_assets.models.fit import Record
+from cvn_assets.models.provenance import Provenance
+from cvn_assets.models.recognition import check_crypto, check_extra
 
 
-def candle_features(record: Record, candles: pd.DataFrame, extra: str | None) -> pd.DataFrame:
+def candle_features(
+    record: Record,
+    provenance: Provenance,
+    candles: pd.DataFrame,
+    extra: str | None,
+    crypto: str | None,
+    any_crypto: bool,
+) -> pd.DataFrame:
     candles = _checked(candles)
-    features = build_features(candles, extra)
+    built_in = build_features(candles)
+    features = with_extra(built_in, candles, extra)
+    _require_same_features(record, candles, features)
+    _check_gaps(candles, features)
+    agreement = provenance.agreement(features, record.columns.names)
+    is_own = ~agreement.columns.isin(built_in.columns)
+    if not any_crypto:
+        check_crypto(provenance, crypto, agreement.loc[:, ~is_own])
+    if extra and is_own.any():
+        check_extra(provenance, extra, agreement.loc[agreement.loc[:, ~is_own].all(axis=1), is_own])
+    return features
+
+
+def _require_same_features(record: Record, candles: pd.DataFrame, features: pd.DataFrame) -> None:
     # A user's own `volume` or `range` shares a name with a built-in feature, and nothing else.
     if 2 * features.columns.isin(record.columns.names).sum() <= len(features.columns):
         raise MissingFeatureError(
@@ -36,7 +61,23 @@ def candle_features(record: Record, candles: pd.DataFrame, extra: str | None) ->
             f"{len(missing)} of the model's features, such as {missing[0]!r}, are not built in;"
             " name the function that makes them, with --extra FILE.py:FUNCTION or extra="
         )
-    return features
+
+
+def _check_gaps(candles: pd.DataFrame, features: pd.DataFrame) -> None:
+    summary = describe_candles(candles)
+    # A caller takes the last row for the present, so it must never be one from before a gap.
+    if summary.last not in features.index:
+        gap = [gap for gap in summary.gaps if gap.missing_bars > LONGEST_BRIDGED_GAP][-1]
+        raise InputError(
+            f"the candles have a gap from {gap.start:%F %R} to {gap.end:%F %R}, and the features need"
+            f" {WARM_UP_BARS + 1} bars after it, got {(candles.index >= gap.end).sum()};"
+            " fill the gap, or leave out the bars after it"
+        )
+    if summary.gaps:
+        unscored = len(candles) - WARM_UP_BARS - len(features)
+        log_event(
+            "candle_gaps", level=logging.WARNING, missing_bars=summary.missing_bars, bars_not_scored=unscored
+        )
 
 
 def _checked(candles: pd.DataFrame) -> pd.DataFrame:

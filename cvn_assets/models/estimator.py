@@ -1,6 +1,7 @@
 """The pipeline's own training code as a scikit-learn classifier."""
 
 import contextlib
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -19,6 +20,7 @@ from cvn_assets.data.fold_values import read_labels
 from cvn_assets.errors import InputError, SettingsError
 from cvn_assets.models.columns import Columns
 from cvn_assets.models.model import calibrate
+from cvn_assets.models.provenance import Provenance
 from cvn_assets.models.training import TrainingData, train_variant
 from cvn_assets.settings.training import Calibration, Loss, Trees, Tuning
 
@@ -97,7 +99,7 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
         fold = Fold(self._columns.names, train, val, categories=self._columns.categories)
         threads = effective_n_jobs(self.n_jobs)
         fit = train_variant(TrainingData(fold), loss, self._trees(train), trials=trials, threads=threads)
-        model = calibrate(fit, val, method, weighted=True)
+        model = replace(calibrate(fit, val, method, weighted=True), provenance=Provenance.of(fold))
         model.require_varying()
         self.model_, self.theta_ = model, model.theta
         self.best_iteration_, self.learning_curve_ = fit.best_iteration, fit.learning_curve

@@ -1,13 +1,13 @@
 """A model ready to use: trees, calibrator and θ, saved as one file with no pickle."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from cvn_assets.data.fold import Split
 from cvn_assets.errors import ConstantModelError, ModelFileError
@@ -18,6 +18,7 @@ from cvn_assets.models.calibrators import Calibrator, Evidence, fit_calibrator
 from cvn_assets.models.fit import Fit, Record
 from cvn_assets.models.forest import Forest
 from cvn_assets.models.objective import buy_weight_ratio
+from cvn_assets.models.provenance import Provenance
 from cvn_assets.settings.training import Calibration
 
 
@@ -29,6 +30,13 @@ class _Card(BaseModel):
     calibrator: Calibrator
     record: Record
     theta_trade: float | None = None
+    provenance: Provenance = Field(default_factory=Provenance)
+
+    @model_validator(mode="after")
+    def _rows_fit_the_columns(self) -> Self:
+        if any(len(row) != len(self.record.columns.names) for row in self.provenance.rows.values()):
+            raise ValueError("the stored rows have another number of features than the model")
+        return self
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,7 @@ class Model:
     """Every val row gets one probability. A comparison may show such a model, but nobody should use it."""
     theta_trade: float | None = None
     """The threshold chosen on val for net profit. With None, the model stands aside."""
+    provenance: Provenance = field(default_factory=Provenance)
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -59,14 +68,22 @@ class Model:
         """Whether to buy each row."""
         return self.predict_proba(table) >= self.theta
 
-    def predict_candles(self, candles: pd.DataFrame, extra: str | None = None) -> pd.DataFrame:
+    def predict_candles(
+        self,
+        candles: pd.DataFrame,
+        extra: str | None = None,
+        *,
+        crypto: str | None = None,
+        any_crypto: bool = False,
+    ) -> pd.DataFrame:
         """`probability` and `signal` at the close of each bar after the warm-up, from the built-in features.
 
         `extra` is the study's `features.extra`. A model file never names code to run, so the caller must.
+        `crypto` names the candles. Those of another crypto than the model's are refused, unless `any_crypto`.
         """
         from cvn_assets.models.candle_input import candle_features
 
-        features = candle_features(self.record, candles, extra)
+        features = candle_features(self.record, self.provenance, candles, extra, crypto, any_crypto)
         probability = self.predict_proba(features)
         return pd.DataFrame({"probability": probability, "signal": probability >= self.theta}, features.index)
 

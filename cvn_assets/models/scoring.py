@@ -13,11 +13,15 @@ from cvn_assets.data.fold_source import Source, open_source
 from cvn_assets.data.fold_values import read_indexes
 from cvn_assets.errors import InputError, MissingFeatureError
 from cvn_assets.events import log_event
+from cvn_assets.models.crypto_names import crypto_of_candles, crypto_of_table
 from cvn_assets.models.fit import usual_step_seconds
 from cvn_assets.models.model import Model
+from cvn_assets.models.recognition import check_name
 
 
-def score_file(model: Model, path: Path, extra: str | None = None) -> pd.DataFrame:
+def score_file(
+    model: Model, path: Path, extra: str | None = None, *, any_crypto: bool = False
+) -> pd.DataFrame:
     """Each row's `timestamp` (or `row`, counted from 1), `probability` and `signal`."""
     with open_source(path) as source:
         if not (source.rows and source.columns):
@@ -30,8 +34,14 @@ def score_file(model: Model, path: Path, extra: str | None = None) -> pd.DataFra
             # A table of features with a few absent is a mistake, even if it has prices too.
             if 2 * table.columns.isin(model.feature_names).sum() > len(model.feature_names):
                 raise
-            return _score_as_candles(model, path, extra, error).rename_axis("timestamp").reset_index()
+            return (
+                _score_as_candles(model, path, extra, any_crypto, error)
+                .rename_axis("timestamp")
+                .reset_index()
+            )
         times = _times(source)
+    if not any_crypto:
+        check_name(model.provenance, crypto_of_table(path))
     _warn_of_doubts(model, table, times)
     scores = pd.DataFrame({"probability": probability, "signal": probability >= model.theta})
     if times is None:
@@ -41,13 +51,34 @@ def score_file(model: Model, path: Path, extra: str | None = None) -> pd.DataFra
     return scores
 
 
-def _score_as_candles(model: Model, path: Path, extra: str | None, lack: InputError) -> pd.DataFrame:
+def log_provenance(model: Model, scores: pd.DataFrame) -> None:
+    """Say what the scores mean, and how many are of dates that the model has learnt from."""
+    known = model.provenance
+    label = known.label.model_dump() if known.label else {}
+    log_event(
+        "model",
+        crypto=known.crypto,
+        trained_from=known.trained_from,
+        trained_until=known.trained_until,
+        **label,
+    )
+    times = scores.iloc[:, 0]
+    if times.dtype.kind != "M" or not (known.trained_from and known.trained_until):
+        return
+    if rows := times.between(known.trained_from, known.trained_until).sum():
+        advice = "judge the model only on rows after trained_until"
+        log_event("rows_within_training_dates", level=logging.WARNING, rows=rows, advice=advice)
+
+
+def _score_as_candles(
+    model: Model, path: Path, extra: str | None, any_crypto: bool, lack: InputError
+) -> pd.DataFrame:
     try:
         candles = read_candles(path)
     except InputError as error:
         raise MissingFeatureError(f"{lack}. Nor can it be read as candles: {error}") from None
     try:
-        return model.predict_candles(candles, extra)
+        return model.predict_candles(candles, extra, crypto=crypto_of_candles(path), any_crypto=any_crypto)
     except MissingFeatureError as error:
         raise MissingFeatureError(f"{lack}. As for its candles, {error}") from None
 

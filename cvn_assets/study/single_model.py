@@ -1,5 +1,6 @@
 """One model from one fold, with the adopted loss and the same safeguards as a cell of the study."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,16 @@ from cvn_assets.metrics.thresholds import f1_buy
 from cvn_assets.models.fit import Fit
 from cvn_assets.models.model import Model, calibrate
 from cvn_assets.models.proof import prove_derivatives
+from cvn_assets.models.provenance import Provenance
 from cvn_assets.models.training import TrainingData, train_variant
 from cvn_assets.settings.limits import ForensicLimits
 from cvn_assets.storage.home import Home
 from cvn_assets.storage.stored_settings import StoredSettings
 
 
-def train_model(fold: Fold, home: Path, config: Path | None, *, check: bool) -> tuple[Model, dict[str, Any]]:
+def train_model(
+    fold: Fold, home: Path, config: Path | None, *, check: bool, crypto: str | None = None
+) -> tuple[Model, dict[str, Any]]:
     """The model and a summary. A lock's trees, tuning and calibration stand unless `config` is given."""
     home = home.expanduser()
     chosen = resolve_loss(home)
@@ -41,7 +45,7 @@ def train_model(fold: Fold, home: Path, config: Path | None, *, check: bool) -> 
         _require_sound(fold, settings.forensics)
     prove_derivatives().require()
     fit = train_variant(TrainingData(fold), chosen.loss, trees, trials=tuning.trials)
-    model = calibrate(fit, fold.val, method)
+    model = replace(calibrate(fit, fold.val, method), provenance=Provenance.of(fold, crypto))
     model.require_varying()
     return model, {
         "loss": chosen.loss.function,

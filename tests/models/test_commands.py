@@ -1,5 +1,6 @@
 import io
 import json
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from cvn_assets import load_model
+from cvn_assets import diagnose, load_model
 from cvn_assets.cli.main import app
 from cvn_assets.data.features import WARM_UP_BARS
 from cvn_assets.data.fold_table import fold_frame, read_fold, write_fold
@@ -93,6 +94,53 @@ def test_a_fold_without_test_rows_keeps_its_whole_val():
 def test_an_input_is_never_overwritten(command):
     with pytest.raises(InputError, match="--output"):
         run(command)
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("train absent.parquet", "cvn.toml"),
+        ("predict absent.cvn x.csv", "mine.csv"),
+        ("predict absent.cvn x.csv", "mine.parquet"),
+    ],
+)
+def test_a_users_file_is_refused_before_any_work(tmp_path, command, name):
+    (mine := tmp_path / name).write_text(text := "timestamp,probability,signal\n2024-01-01,0.5,I bought\n")
+    (tmp_path / f"link-{name}").symlink_to(mine)
+    (tmp_path / f"device-{name}").symlink_to(os.devnull)
+    for output in (name, f"link-{name}", f"device-{name}", "fold.parquet"):
+        with pytest.raises(InputError, match="left alone"):
+            run(f"{command} -o {output}")
+    assert mine.read_text() == text
+
+
+@pytest.mark.parametrize(("name", "read"), [("scores.csv", pd.read_csv), ("scores.parquet", pd.read_parquet)])
+def test_earlier_scores_are_replaced(name, read):
+    fold_frame(FOLD)[list(FOLD.feature_names)][:3].to_parquet("rows.parquet")
+    for table in ("rows", "fold", "rows"):
+        run(f"predict saved.cvn {table}.parquet -o {name}")
+    assert len(read(name)) == 3
+
+
+def test_an_inconclusive_fold_trains_only_by_force():
+    write_fold(replace(FOLD, train=FOLD.train.take(slice(60)), val=FOLD.val.take(slice(30))), "few.parquet")
+    assert diagnose("few.parquet").status == "INCONCLUSIVE"
+    with pytest.raises(NotClearedError, match="--force"):
+        run("train few.parquet -o m.cvn")
+
+
+def test_a_trained_model_knows_the_crypto_of_its_fold():
+    write_fold(FOLD, "captured-fold-BTC-1.parquet")
+    write_fold(FOLD, "captured-fold-XRP-1.parquet")
+    made_up_candles(1, bars=300).shift(freq="365D").to_csv("XRP_USDT-15m.csv")
+    run("train captured-fold-BTC-1.parquet -o m.cvn --force")
+    for other in ("XRP_USDT-15m.csv", "captured-fold-XRP-1.parquet"):
+        with pytest.raises(InputError, match="trained on 'BTC', and this is 'XRP"):
+            run(f"predict m.cvn {other}")
+        assert "event=model crypto=BTC" in run(f"predict m.cvn {other} --any-crypto").stderr
+    assert "event=rows_within_training_dates" in run("predict m.cvn fold.parquet").stderr
+    run("train fold.parquet -o m.cvn --force --crypto XRP")
+    assert "training_dates" not in run("predict m.cvn XRP_USDT-15m.csv").stderr
 
 
 def test_rows_without_times_are_numbered_and_keep_their_order(model):

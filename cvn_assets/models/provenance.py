@@ -1,0 +1,57 @@
+"""What a model was trained on: its crypto, dates and label, and enough values to know its inputs again."""
+
+from collections.abc import Iterable
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import AwareDatetime, BaseModel, ConfigDict
+
+from cvn_assets.data.fold import Fold
+from cvn_assets.models.extra_sample import ExtraSample, Values, as_values
+from cvn_assets.settings.market import Label
+
+_ROWS_PER_SPLIT = 4
+
+
+class Provenance(BaseModel):
+    """What is not known is None, as everything is in a file of format 1."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    crypto: str | None = None
+    label: Label | None = None
+    trained_from: AwareDatetime | None = None
+    trained_until: AwareDatetime | None = None
+    """The time of the last val row, since val stops, calibrates and chooses the thresholds."""
+    rows: dict[AwareDatetime, Values] = {}
+    """The features of a few train and val rows, by time."""
+    extra: ExtraSample | None = None
+
+    @classmethod
+    def of(
+        cls,
+        fold: Fold,
+        crypto: str | None = None,
+        label: Label | None = None,
+        extra: ExtraSample | None = None,
+    ) -> Self:
+        rows = {}
+        for split in (fold.train, fold.val):
+            if split.timestamp is not None and split.timestamp.dtype.kind == "M":
+                times = pd.to_datetime(split.timestamp, utc=True).floor("us")
+                order = np.argsort(split.timestamp, kind="stable")[: times.notna().sum()]
+                for at in order[np.linspace(0, len(order) - 1, min(_ROWS_PER_SPLIT, len(order))).astype(int)]:
+                    rows[times[at].to_pydatetime()] = as_values(split.features[at])
+        first, last = min(rows, default=None), max(rows, default=None)
+        return cls(crypto=crypto, label=label, trained_from=first, trained_until=last, rows=rows, extra=extra)
+
+    def agreement(self, features: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+        """For each stored row whose time is in `features`, whether each column has the same value."""
+        stored = pd.DataFrame(
+            list(self.rows.values()), pd.to_datetime(list(self.rows), utc=True), list(names), np.float32
+        )
+        stored = stored[stored.index.isin(features.index)]
+        given = features.loc[stored.index, stored.columns].replace([np.inf, -np.inf], np.nan)
+        is_same = np.isclose(given.to_numpy(), stored.to_numpy(), rtol=1e-4, atol=1e-5, equal_nan=True)
+        return pd.DataFrame(is_same, columns=stored.columns)

@@ -1,0 +1,53 @@
+"""Refusing input that a model was not trained for, and saying so where that cannot be told."""
+
+import logging
+
+import pandas as pd
+
+from cvn_assets.errors import InputError
+from cvn_assets.events import log_event
+from cvn_assets.models.crypto_names import is_same_crypto
+from cvn_assets.models.provenance import Provenance
+
+_ANYWAY = "use a model of that crypto, or score it anyway with --any-crypto or any_crypto=True"
+
+
+def check_name(provenance: Provenance, crypto: str | None) -> None:
+    if provenance.crypto and crypto and not is_same_crypto(provenance.crypto, crypto):
+        raise InputError(f"the model was trained on {provenance.crypto!r}, and this is {crypto!r}; {_ANYWAY}")
+
+
+def check_crypto(provenance: Provenance, crypto: str | None, built_in: pd.DataFrame) -> None:
+    """`built_in` is `Provenance.agreement` on the built-in features. Where they agree, no name matters."""
+    if built_in.all(axis=1).any():
+        return
+    check_name(provenance, crypto)
+    if len(built_in) and provenance.crypto and not crypto:
+        raise InputError(
+            f"the model was trained on {provenance.crypto!r}, which had other candles than these at the same"
+            f" times; {_ANYWAY}"
+        )
+    if len(built_in):
+        _warn("candles_differ", "the model was trained on other candles of these dates", provenance)
+    elif not (provenance.crypto and crypto):
+        _warn("crypto_not_confirmed", "check that these candles are of the model's crypto", provenance)
+
+
+def check_extra(provenance: Provenance, extra: str, own: pd.DataFrame) -> None:
+    """`own` is `Provenance.agreement` on the columns that `extra` makes."""
+    if provenance.extra:
+        if changed := provenance.extra.changed_columns(extra):
+            raise InputError(
+                f"{extra} gives other values of {changed[0]!r} than it did in training; restore the function"
+                " and whatever it imports or reads, or train again"
+            )
+    elif not len(own):
+        _warn("extra_not_confirmed", f"check that {extra} is as it was in training", provenance)
+    elif len(differing := own.columns[~own.all()]):
+        # With no sample to run it on, a history that starts on another day looks the same as an edit.
+        advice = f"{differing[0]!r} differs from training: {extra} has changed, or it needs more history"
+        _warn("extra_differs", advice, provenance)
+
+
+def _warn(event: str, advice: str, provenance: Provenance) -> None:
+    log_event(event, level=logging.WARNING, model_crypto=provenance.crypto, advice=advice)

@@ -1,0 +1,42 @@
+"""The file that `cvn predict` writes. It is known by its columns and their values, so it needs no mark."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+import pyarrow
+import pyarrow.parquet
+
+from cvn_assets.files import output_path, spreadsheet_csv, write_atomically
+
+_HEADERS = ("timestamp,probability,signal", "row,probability,signal")
+_CSV_ROW = re.compile(rb"[-+:.e \d]*,(0\.\d+|\d(\.\d+)?e-\d+),[01]\n")
+
+
+def scores_path(path: Path) -> Path:
+    """Where to write scores. Raises `InputError` if a file of another kind is there."""
+    return output_path(path, "table of scores", _holds_csv_scores if _is_csv(path) else _holds_parquet_scores)
+
+
+def write_scores(scores: pd.DataFrame, path: Path) -> None:
+    write_atomically(
+        scores_path(path), spreadsheet_csv(scores).encode() if _is_csv(path) else scores.to_parquet()
+    )
+
+
+def _is_csv(path: Path) -> bool:
+    return path.suffix.lower() == ".csv"
+
+
+def _holds_csv_scores(path: Path) -> bool:
+    with path.open("rb") as stream:
+        header = stream.readline(100).decode(errors="replace").removesuffix("\n")
+        return header in _HEADERS and all(map(_CSV_ROW.fullmatch, stream))
+
+
+def _holds_parquet_scores(path: Path) -> bool:
+    try:
+        schema = pyarrow.parquet.read_schema(path)
+    except (pyarrow.ArrowException, OSError):
+        return False
+    return ",".join(schema.names) in _HEADERS and schema.types[1:] == [pyarrow.float64(), pyarrow.int64()]
