@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from cvn_assets.data.candle_names import read_name
+from cvn_assets.data.candle_names import CandleName, read_name
 
 
 def crypto_of_table(path: Path) -> str | None:
@@ -20,10 +20,15 @@ def crypto_of_candles(path: Path) -> str | None:
 
 
 def is_same_crypto(first: str, second: str) -> bool:
-    """BTC, btc-usdt and BTCUSDT are one crypto. ETH and ETHFI are two."""
-    short, long = sorted((re.sub(r"[\W_]", "", name).upper() for name in (first, second)), key=len)
+    """BTC, btc-usdt and BTCUSDT_PERP are one crypto. ETH and ETHFI are two."""
+    symbols = ((_read(text).symbol or text).replace("_", "").upper() for text in (first, second))
+    short, long = sorted(symbols, key=len)
     if short == long or not long.startswith(short):
         return short == long
     pair = f"{short}_{long.removeprefix(short)}"
-    name = read_name(Path(f"{pair}.csv"), Path())
-    return name.is_pair and name.symbol == pair
+    return _read(pair).is_pair and _read(pair).symbol == pair
+
+
+def _read(text: str) -> CandleName:
+    root = Path("/")  # It has no name to lend.
+    return read_name(root / (re.sub(r"\W", "_", text) + ".csv"), root)

@@ -42,7 +42,7 @@ class ExtraSample(BaseModel):
             bars *= 2
         newest = candles.iloc[-bars:][list(COLUMNS)]
         seconds = newest.index.to_numpy("datetime64[s]").astype(np.int64)
-        bare = cls(seconds=seconds.tolist(), candles=newest.to_numpy().tolist(), summaries={})
+        bare = cls(seconds=tuple(seconds.tolist()), candles=newest.to_numpy().tolist(), summaries={})
         return bare.model_copy(update={"summaries": bare._summaries(extra)})
 
     def changed_columns(self, extra: str) -> list[str]:

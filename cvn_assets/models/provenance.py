@@ -40,7 +40,7 @@ class Provenance(BaseModel):
         for split in (fold.train, fold.val):
             if split.timestamp is not None and split.timestamp.dtype.kind == "M":
                 times = pd.to_datetime(split.timestamp, utc=True).floor("us")
-                order = np.argsort(split.timestamp, kind="stable")[: times.notna().sum()]
+                order = np.argsort(split.timestamp, kind="stable")[: len(times.dropna())]
                 for at in order[np.linspace(0, len(order) - 1, min(_ROWS_PER_SPLIT, len(order))).astype(int)]:
                     rows[times[at].to_pydatetime()] = as_values(split.features[at])
         first, last = min(rows, default=None), max(rows, default=None)

@@ -78,6 +78,7 @@ def test_another_crypto_is_known_by_its_values_or_its_name(model, capsys):
     [
         ("BTC_USDT", "btc-usdt", True),
         ("BTC", "BTCUSDT", True),
+        ("BTCUSDT_PERP", "BTC/USDT", True),
         ("ETH", "ETHFI", False),
         ("ETH", "ETHFI_USDT", False),
         ("ETH_BTC", "ETH_USDT", False),
