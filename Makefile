@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints requirements.lock
 
-.PHONY: run ui test lint benchmark lock
+.PHONY: run ui test lowest lint benchmark lock
 
 # Pass options through, as in: make run ARGS="--candles my_candles"
 run: .venv/installed
@@ -13,6 +13,17 @@ ui: .venv/installed
 
 test: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+# A small study and the readers' tests, on the oldest versions that pyproject.toml allows.
+LOWEST := .venv/lowest
+LOWEST_TESTS := tests/test_essentials.py tests/services/test_alert_messages.py \
+	tests/data/test_candle_layouts.py tests/data/test_fetch.py tests/data/test_fold_table.py tests/data/test_times.py
+lowest: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --only-binary :all: \
+		--editable ".[fetch,celery]"
+	$(BIN)/uv pip install --quiet --python $(LOWEST) hypothesis openpyxl pytest
+	OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest $(or $(ARGS),$(LOWEST_TESTS))
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
