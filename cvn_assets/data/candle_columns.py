@@ -123,6 +123,8 @@ def _volume(cells: Cells, prices: Values) -> Values:
         volumes = _numbers(cells, group)
         if np.nansum(volumes):
             break
+    filled = [at for at, volume in enumerate(volumes) if np.nansum(volume)] or [0]
+    first, volumes = cells.names[group[filled[0]]], [volumes[at] for at in filled]
     is_single = all(np.array_equal(volumes[0], other, equal_nan=True) for other in volumes[1:])
     if group is plain and len(plain) == len(worded) == 1:
         with suppress(InputError):  # A column that is not needed may hold anything.
@@ -132,7 +134,7 @@ def _volume(cells: Cells, prices: Values) -> Values:
         coins = np.where(sides, volumes[1], volumes[0])
         return {"volume": coins, MENDED: sides != (sides.mean() > 0.5), UNIT: np.full(len(coins), COINS)}
     if is_single:
-        unit = MONEY if _MONEY_WORDS & set(words_of(cells.names[group[0]])) else 0
+        unit = MONEY if _MONEY_WORDS & set(words_of(first)) else 0
         if sides is not None:
             unit = MONEY if sides.any() else COINS
         return {"volume": volumes[0], UNIT: np.full(len(volumes[0]), unit)}

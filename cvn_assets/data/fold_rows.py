@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from cvn_assets.data.fold import SPLITS, first_of_last
 from cvn_assets.data.fold_values import distinct_texts, plain_word, read_times
+from cvn_assets.data.tables.cells import row_title
 from cvn_assets.errors import InputError
 
 Rows = dict[str, NDArray[np.intp]]
@@ -28,7 +29,7 @@ def rows_by_column(column: pd.Series, where: str) -> Rows:
     if len(unknown := np.flatnonzero((names == "")[codes])):
         code = codes[unknown[0]]
         found = "an empty cell" if code < 0 else repr(texts[code][:40])
-        raise InputError(f"{where}, data row {unknown[0] + 1}: {found} is not train, val or test")
+        raise InputError(f"{where}, {row_title(column, unknown[0])}: {found} is not train, val or test")
     return {name: np.flatnonzero((names == name)[codes]) for name in SPLITS}
 
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from cvn_assets.data.fold_file import PANDAS_ATTRS, Stamp
 from cvn_assets.data.tables import check_size, read_table
+from cvn_assets.data.tables.cells import DATA_ROW
 from cvn_assets.errors import InputError
 
 _SAVED_INDEX = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
@@ -60,8 +61,7 @@ def open_source(given: Path | str | bytes | pd.DataFrame) -> Iterator[Source]:
             raise InputError(f"{path.name} is damaged or cut off ({cause}); save it again") from None
     else:
         table = read_table(path)
-        source = _frame_source(table.reset_index(drop=True), path.name)
-        yield replace(source, kept_rows=table.index.to_numpy())
+        yield _frame_source(table.reset_index(drop=True), path.name, table.index.to_numpy())
 
 
 def _magic(path: Path) -> bytes:
@@ -71,9 +71,10 @@ def _magic(path: Path) -> bytes:
         return stream.read(len(_PARQUET))
 
 
-def _frame_source(frame: pd.DataFrame, name: str) -> Source:
+def _frame_source(frame: pd.DataFrame, name: str, kept_rows: NDArray[np.int64] | None = None) -> Source:
     def load(at: int) -> pd.Series:
-        return frame.iloc[:, at]
+        column = frame.iloc[:, at]
+        return column if kept_rows is None else column.set_axis(pd.Index(kept_rows + 1, name=DATA_ROW))
 
     columns = [
         Column(str(title), partial(load, at), _is_saved_index(title)) for at, title in enumerate(frame)
@@ -82,7 +83,7 @@ def _frame_source(frame: pd.DataFrame, name: str) -> Source:
         values = frame.index.get_level_values(level)
         if title is not None or values.dtype.kind not in "iu":
             columns.append(Column(str(title or ""), partial(pd.Series, values), is_index=True))
-    return Source(name, len(frame), columns, Stamp.of(frame.attrs, name))
+    return Source(name, len(frame), columns, Stamp.of(frame.attrs, name), kept_rows)
 
 
 def _parquet_source(stream: pa.NativeFile, name: str) -> Source:

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cvn_assets.data.column_names import words_of, zone_of
-from cvn_assets.data.tables.cells import MISSING
+from cvn_assets.data.tables.cells import MISSING, row_title
 from cvn_assets.data.times import are_written_dates, parse_times
 from cvn_assets.errors import InputError
 
@@ -86,7 +86,7 @@ def read_numbers(column: pd.Series, where: str) -> NDArray:
     codes, texts = distinct_texts(column, where)
     values, is_text = _numbers_in(texts)
     if is_text.any():
-        raise _stray_text(where, codes, texts, is_text)
+        raise _stray_text(column, where, codes, texts, is_text)
     return spread(values, codes)
 
 
@@ -108,7 +108,7 @@ def read_feature(
     if not is_text.any():
         return spread(values, codes), None
     if _meant_as_numbers(codes, texts, ~np.isnan(values), is_text):
-        raise _stray_text(where, codes, texts, is_text)
+        raise _stray_text(column, where, codes, texts, is_text)
     levels = tuple(sorted(set(texts) - {""}))
     positions = pd.Index(levels).get_indexer(texts)
     return spread(np.where(positions < 0, np.nan, positions), codes), levels
@@ -142,7 +142,7 @@ def read_times(column: pd.Series, where: str) -> NDArray[np.datetime64]:
         return column.to_numpy("datetime64[ns]")
     times = np.full(len(column), "NaT", "datetime64[ns]")
     present = column.notna().to_numpy()
-    times[present] = parse_times(column.reset_index(drop=True)[present], where).to_numpy("datetime64[ns]")
+    times[present] = parse_times(column[present], where).to_numpy("datetime64[ns]")
     return times
 
 
@@ -165,7 +165,7 @@ def _read_index(column: pd.Series, where: str) -> NDArray:
         codes, texts = distinct_texts(column, where)
         numbers, is_text = _numbers_in(texts)
         if not is_text.any():
-            column = pd.Series(spread(numbers, codes), name=column.name)
+            column = pd.Series(spread(numbers, codes), column.index, name=column.name)
     if not is_numeric(column):
         return read_times(column, where)
     values = (
@@ -195,10 +195,12 @@ def _meant_as_numbers(codes: NDArray, texts: pd.Index, is_number: NDArray, is_te
     return bool(share >= (0.5 if numberlike.sum() > _MOST_NUMBERED_LEVELS else 0.95))
 
 
-def _stray_text(where: str, codes: NDArray, texts: pd.Index, is_text: NDArray) -> InputError:
+def _stray_text(
+    column: pd.Series, where: str, codes: NDArray, texts: pd.Index, is_text: NDArray
+) -> InputError:
     rows = np.flatnonzero(np.isin(codes, np.flatnonzero(is_text)))
     more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
     return InputError(
-        f"{where}, data row {rows[0] + 1}: {texts[codes[rows[0]]][:40]!r} is not a number{more}; "
+        f"{where}, {row_title(column, rows[0])}: {texts[codes[rows[0]]][:40]!r} is not a number{more}; "
         "write a plain number, or leave the cell empty"
     )

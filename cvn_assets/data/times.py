@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from cvn_assets.data.column_names import zone_of
 from cvn_assets.data.dates import FIRST_YEAR, LAST_YEAR, DayError, is_day, parse_days
-from cvn_assets.data.tables.cells import MISSING, ROW, is_ascii
+from cvn_assets.data.tables.cells import MISSING, is_ascii, row_title
 from cvn_assets.errors import InputError
 
 _SECOND = 10**9
@@ -56,7 +56,6 @@ def parse_times(values: pd.Series, source: str, clock: pd.Series | None = None) 
     """Read epoch numbers of any unit, spreadsheet serial numbers, text and datetimes.
 
     `clock` gives the time of day if `values` holds only days. The name of either may give the zone.
-    Errors name the row by the index of `values` if that is called `row`. Otherwise data rows count from 1.
     """
     zone = zone_of(values.name)
     try:
@@ -65,9 +64,8 @@ def parse_times(values: pd.Series, source: str, clock: pd.Series | None = None) 
         nanoseconds = _nanoseconds(values, zone)
     except _RowError as error:
         at = error.position
-        row = f"row {values.index[at]}" if values.index.name == ROW else f"data row {at + 1}"
         subject = "the time" if pd.isna(values.iloc[at]) else repr(str(values.iloc[at])[:50])
-        raise InputError(f"{source}, {row}: {subject} {error.cause}") from None
+        raise InputError(f"{source}, {row_title(values, at)}: {subject} {error.cause}") from None
     return pd.DatetimeIndex(nanoseconds.view("datetime64[ns]"), tz="UTC")
 
 

@@ -69,3 +69,8 @@ def test_no_real_candles_are_mended_or_refused(real_data):
     assert all(len(read_candle_files([path], notes)) for path in paths)
     assert paths
     assert not notes
+
+
+def test_an_empty_volume_column_is_passed_over(tmp_path):
+    table = market().rename(columns={"volume": "Volume BTC"}).assign(**{"Volume USD": np.nan})
+    assert_same(read_candles(*written(tmp_path, table)), market())

@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 
 from cvn_assets.data.fold_source import open_source
+from cvn_assets.data.fold_table import read_fold
+from cvn_assets.errors import InputError
 
 
 @pytest.mark.parametrize(
@@ -33,3 +35,12 @@ def test_a_row_has_one_number_in_every_format(tmp_path, kind):
     getattr(table, f"to_{kind}")(path := tmp_path / "table.xlsx", index=False)
     with open_source(path) as source:
         assert list(source.row_numbers[source.columns[0].load().notna()]) == [3, 5]
+
+
+@pytest.mark.parametrize("row", ["later,1,2024-01-02,2.5", "val,1,2024-02-30,2.5"])
+def test_a_folds_errors_count_the_empty_rows_too(tmp_path, row):
+    (path := tmp_path / "fold.csv").write_text(
+        f"split,label,timestamp,x\n,,,\ntrain,0,2024-01-01,1.5\n{row}\n"
+    )
+    with pytest.raises(InputError, match="data row 3:"):
+        read_fold(path)

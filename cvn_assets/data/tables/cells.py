@@ -20,6 +20,8 @@ MISSING = ("", "-", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "n
 """Lower-case spellings of a missing number."""
 ROW = "row"
 """The name of an index that holds the row numbers which a person sees in the file."""
+DATA_ROW = "data row"
+"""The name of an index that counts the rows below the header, from 1."""
 HEAD_ROWS = 200
 _HEAD_COLUMNS = 40
 _VALUE = re.compile(r"[-+−$€£ ]*([\d.,'\s]*\d[.,]?(e[-+]?\d+)?|inf)[%$€£\s]*$|.*\d[-/.:]\d+[-/.: ]\d", re.I)
@@ -69,6 +71,14 @@ class Cells:
             if not found.any():
                 break
         return found
+
+
+def row_title(column: pd.Series, position: int) -> str:
+    """How an error names this row."""
+    index = column.index
+    return (
+        f"{index.name} {index[position]}" if index.name in (ROW, DATA_ROW) else f"{DATA_ROW} {position + 1}"
+    )
 
 
 def is_text(column: pa.ChunkedArray) -> bool:
