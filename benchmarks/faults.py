@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from benchmarks.planting import (
     BOTH,
+    CANDLE_FEATURES,
     Fault,
     Planted,
     any_column,
     at_rows,
     joined_splits,
     later_return,
+    slower_feature,
     some_rows,
     with_added,
     with_changed,
@@ -241,28 +243,14 @@ def folded_leak(sample: Sample, noise: float, random: Generator) -> Planted:
     return with_added(sample.fold, planted=folded)
 
 
+@fault("A candle of 4 bars joined at its open", "slower_candle_leak", *CANDLE_FEATURES)
+def slow_candle(sample: Sample, kind: str, random: Generator) -> Planted:
+    return with_added(sample.fold, planted=at_rows(slower_feature(sample.candles, kind, 4)))
+
+
 @fault("Labels early (rows)", "labels_early", 3, 1, blocks=False)
 def early_labels(sample: Sample, rows: int, random: Generator) -> Planted:
     return late_labels(sample, -rows, random)
-
-
-@fault(
-    "A candle of 4 bars joined at its open",
-    "look_ahead_suspected",
-    "return",
-    "close / close",
-    "rsi",
-    blocks=False,
-)
-def slow_candle(sample: Sample, kind: str, random: Generator) -> Planted:
-    close = sample.candles["close"]
-    slow = close.resample(4 * (close.index[1] - close.index[0])).last()
-    change = slow.pct_change()
-    strength = change.clip(lower=0).ewm(alpha=1 / 14).mean() / change.abs().ewm(alpha=1 / 14).mean()
-    joined = {"return": change, "close / close": slow, "rsi": strength}[kind].reindex(
-        close.index, method="ffill"
-    )
-    return with_added(sample.fold, planted=at_rows(joined / close if kind == "close / close" else joined))
 
 
 @fault("A mean that drifts under the limit (train σ)", "drift", 2.5, 1.5, blocks=False)

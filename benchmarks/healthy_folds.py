@@ -54,8 +54,8 @@ def undated_folds(order: str) -> Iterator[Fold]:
         yield from (reordered(bare(fold), order) for fold in real_folds("1h", features))
 
 
-def synthetic_folds() -> Iterator[Fold]:
-    market = Synthetic()
+def synthetic_folds(signal: float) -> Iterator[Fold]:
+    market = Synthetic(signal=signal)
     for name in synthetic_names(market):
         yield from (sample.fold for sample in samples(synthetic_candles(market, name)))
 
@@ -68,16 +68,20 @@ def bank_folds() -> Iterator[Fold]:
 
 
 def report(title: str, folds: Iterator[Fold]) -> None:
-    statuses, seconds, rows, widths = [], [], [], []
+    statuses, seconds, rows, widths, suspected = [], [], [], [], 0
     for fold in folds:
         start = time.process_time()
-        statuses.append(diagnose(fold).status)
+        verdict = diagnose(fold)
+        statuses.append(verdict.status)
+        suspected += bool(verdict.suspected_columns)
         seconds.append(time.process_time() - start)
         rows.append(len(fold.train) + len(fold.val))
         widths.append(len(fold.feature_names))
     size = f"{median(rows):,.0f} × {median(widths):.0f}"
     counts = " | ".join(str(statuses.count(status)) for status in ("DIVERGENCE_LOCATED", "INCONCLUSIVE"))
-    print(f"| {title} | {size} | {len(statuses)} | {counts} | {median(seconds):.2f} |", flush=True)
+    print(
+        f"| {title} | {size} | {len(statuses)} | {counts} | {suspected} | {median(seconds):.2f} |", flush=True
+    )
 
 
 def report_early_stops() -> None:
@@ -102,11 +106,14 @@ def report_early_stops() -> None:
 
 
 def main() -> None:
-    print("| Folds | Median rows × features | Tried | Blocked | Inconclusive | Median CPU seconds |")
-    print("| --- | --- | --- | --- | --- | --- |")
+    print(
+        "| Folds | Median rows × features | Tried | Blocked | Inconclusive | Suspected | Median CPU seconds |"
+    )
+    print("| --- " * 7 + "|")
     for timeframe, features in product(("5m", "15m", "1h"), FEATURE_SETS):
         report(f"{timeframe}, {features}", real_folds(timeframe, features))
-    report("Synthetic market", synthetic_folds())
+    for signal in (0, 1, 1.5, 2):
+        report(f"Synthetic market, signal {signal}", synthetic_folds(signal))
     report("Bank Marketing", bank_folds())
     for train_rows in (1_200, 400):
         report(f"1h cut to {train_rows:,} train rows, every feature set", short_folds(train_rows))

@@ -88,6 +88,35 @@ def later_return(sample: Sample, bars: int) -> pd.Series:
     return gain / gain.std()
 
 
+def _rsi(close: pd.Series) -> pd.Series:
+    change = close.diff()
+    return change.clip(lower=0).ewm(alpha=1 / 14).mean() / change.abs().ewm(alpha=1 / 14).mean()
+
+
+CANDLE_FEATURES: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
+    "return": lambda slow: slow["close"].pct_change(),
+    "green": lambda slow: (slow["close"] > slow["open"]).astype(float),
+    "rsi": lambda slow: _rsi(slow["close"]),
+    "close": lambda slow: slow["close"],
+    "high": lambda slow: slow["high"],
+    "ema": lambda slow: slow["close"].ewm(span=10).mean(),
+    "close / close": lambda slow: slow["close"],
+    "low / close": lambda slow: slow["low"],
+    "range": lambda slow: (slow["high"] - slow["low"]) / slow["close"],
+    "volume": lambda slow: slow["volume"],
+}
+"""Those that end in "/ close" are divided by each bar's own close once they are joined."""
+
+
+def slower_feature(candles: pd.DataFrame, kind: str, bars: int, phase: int = 0, delay: int = 0) -> pd.Series:
+    """A feature of candles that span so many `bars`, joined `delay` bars after each one's open."""
+    step = candles.index[1] - candles.index[0]
+    parts = {"open": "first", "high": "max", "low": "min", "close": "last", "volume": "sum"}
+    slow = candles.resample(bars * step, offset=phase * step).agg(parts)
+    joined = CANDLE_FEATURES[kind](slow).reindex(candles.index, method="ffill").shift(delay)
+    return joined / candles["close"] if kind.endswith("/ close") else joined
+
+
 def some_rows(split: Split, share: float, random: Generator) -> NDArray[np.bool_]:
     return random.permutation(len(split)) < max(1, share * len(split))
 

@@ -31,8 +31,18 @@ def data_folder() -> Path:
 
 
 def real_candles(timeframe: str) -> dict[str, pd.DataFrame]:
-    paths = sorted((data_folder() / "candles" / timeframe).glob("*.feather"))
-    return {path.stem: read_candles(path) for path in paths}
+    return _candles_in(data_folder() / "candles" / timeframe)
+
+
+def universe() -> dict[str, pd.DataFrame]:
+    """Coins on which no limit was set, without those that were listed late."""
+    coins = _candles_in(data_folder() / "universe")
+    first = min(candles.index[0] for candles in coins.values())
+    return {name: candles for name, candles in coins.items() if candles.index[0] == first}
+
+
+def _candles_in(folder: Path) -> dict[str, pd.DataFrame]:
+    return {path.stem: read_candles(path) for path in sorted(folder.glob("*.feather"))}
 
 
 def levels(candles: pd.DataFrame) -> pd.DataFrame:

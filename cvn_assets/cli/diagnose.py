@@ -45,24 +45,24 @@ def diagnose(
       cvn diagnose table.csv --label target --split-at 2024-06-01
       cvn diagnose table.csv --label y --val-fraction 0.3 --json
     """
-    if html and (html.is_dir() or html.suffix.lower() not in ("", ".html", ".htm") or html == file):
+    if html and (html.is_dir() or html.suffix.lower() not in ("", ".html", ".htm")):
         raise InputError(f"--html takes the page to write, such as diagnosis.html; got {html}")
 
     from cvn_assets.cli.diagnose_output import print_json, print_text
     from cvn_assets.data.fold_table import read_fold
-    from cvn_assets.files import write_atomically
+    from cvn_assets.files import output_path, write_atomically
     from cvn_assets.forensics import diagnosis
     from cvn_assets.report.diagnosis import Diagnosis
+    from cvn_assets.report.diagnosis_page import is_diagnosis_page, render_diagnosis
     from cvn_assets.settings.file import load_settings
 
+    page = html and output_path(html, "diagnosis page", is_diagnosis_page)
     limits = load_settings(config).forensics.model_dump() if config else {}
     fold = read_fold(file, label=label, time=time, split=split, split_at=split_at, val_fraction=val_fraction)
     if Path(sys.argv[0]).stem == "cvn":  # Not when called inside someone else's process.
         import_without_sklearn("lightgbm")
     found = Diagnosis(file.name, fold, diagnosis.diagnose(fold, stop_at_first=not run_all, **limits))
-    if html:
-        from cvn_assets.report.diagnosis_page import render_diagnosis
-
-        write_atomically(html, render_diagnosis(found).encode())
+    if page:
+        write_atomically(page, render_diagnosis(found).encode())
     (print_json if as_json else print_text)(found, html)
     raise typer.Exit(_EXIT_CODES[found.verdict.status])

@@ -20,7 +20,13 @@ def print_json(found: Diagnosis, page: Path | None) -> None:
         "features": len(found.fold.feature_names),
         "notes": found.fold.notes,
     }
-    answer = {**found.verdict.model_dump(mode="json"), "fold": fold, "html": page and str(page)}
+    answer = {
+        **found.verdict.model_dump(mode="json"),
+        "suspected_columns": found.verdict.suspected_columns,
+        "trusted_columns": found.verdict.trusted_columns,
+        "fold": fold,
+        "html": page and str(page),
+    }
     print(json.dumps(answer, indent=1))
 
 

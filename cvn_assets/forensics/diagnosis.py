@@ -1,5 +1,6 @@
 """F1 to F6 on one fold, from Python and without Dagster."""
 
+import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from cvn_assets.data.fold_rows import SplitAt
 from cvn_assets.data.fold_table import read_fold
 from cvn_assets.errors import InputError, NoDivergenceError
 from cvn_assets.events import log_event
-from cvn_assets.files import write_atomically
+from cvn_assets.files import output_path, write_atomically
 from cvn_assets.forensics.checks import CHECKS, run_check
 from cvn_assets.forensics.evidence import Evidence
 from cvn_assets.forensics.results import ForensicResult, InvariantVerdict
@@ -70,16 +71,17 @@ def run_step4_invariants(
     cell: dict[str, Any] = {"crypto": crypto, "fold_id": fold_id}
     limits = _limits(leak_corr_threshold, nan_ratio_threshold, drift_sigma_threshold, trusted_columns)
     tree_params = checked_tree_params(iter1_grid_params or {})
+    # Quoted, because a pair such as BTC/USDT would otherwise name a folder.
+    path = Path(artifact_dir) / quote(f"verdict-{crypto}-{fold_id}.json", safe="")
+    target = output_path(path, "verdict", _is_verdict)
     log_event("s18_step4_start", **cell, path=parquet_path)
     results = []
     for result in _run_checks(Evidence(read_fold(parquet_path), tree_params), limits, stop_at_first=True):
         results.append(result)
         _log_result(result, cell)
     verdict = conclude(results)
-    # Quoted, because a pair such as BTC/USDT would otherwise name a folder.
-    path = Path(artifact_dir) / quote(f"verdict-{crypto}-{fold_id}.json", safe="")
     try:
-        write_atomically(path, verdict.model_dump_json(indent=1).encode())
+        write_atomically(target, verdict.model_dump_json(indent=1).encode())
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}; choose another artifact_dir") from None
     log_event(
@@ -93,6 +95,16 @@ def run_step4_invariants(
     if raise_on_no_divergence and verdict.status != "DIVERGENCE_LOCATED":
         raise NoDivergenceError(f"{verdict.status} for {crypto}, fold {fold_id}. {verdict.notes}")
     return verdict
+
+
+def _is_verdict(path: Path) -> bool:
+    """A verdict to which the user has added keys of their own is theirs."""
+    try:
+        stored = path.read_bytes()
+        known = InvariantVerdict.model_validate_json(stored).model_dump(exclude_unset=True)
+        return bool(known == json.loads(stored))
+    except (OSError, ValueError):
+        return False
 
 
 def _limits(leak_corr: float, nan_ratio: float, drift_sigma: float, trusted: Sequence[str]) -> ForensicLimits:

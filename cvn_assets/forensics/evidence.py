@@ -13,7 +13,8 @@ from cvn_assets.forensics.column_totals import ColumnTotals
 from cvn_assets.forensics.foresight import Foresight, measure_foresight
 from cvn_assets.forensics.row_order import RowOrder, find_order
 from cvn_assets.forensics.rows import MIN_ROWS, MIN_ROWS_PER_CLASS, Rows
-from cvn_assets.forensics.timing import MIN_MEMORY, Step, find_earlier_step, find_step
+from cvn_assets.forensics.slower_candles import Lead, find_leads
+from cvn_assets.forensics.timing import ALIGNED, MIN_MEMORY, Step, find_earlier_step, find_step
 
 TOO_FEW_LABELS = f"needs {MIN_ROWS} rows and {MIN_ROWS_PER_CLASS} of each class"
 
@@ -88,6 +89,17 @@ class Evidence:
             name: measure_foresight(rows, self.rows[name], self.step(name))
             for name, rows in self.ordered.items()
         }
+
+    @cached_property
+    def is_in_time_order(self) -> bool:
+        return self.order.is_known or self.step("train") is not None
+
+    @cached_property
+    def leads(self) -> dict[int, Lead]:
+        """By column, what it knows of the rest of a slower candle."""
+        step = self.step("train")
+        lag = step.lag if step else ALIGNED
+        return find_leads(self.ordered.values(), lag) if self.is_in_time_order else {}
 
     @cached_property
     def agreement(self) -> Agreement | None:

@@ -27,6 +27,13 @@ FUTURE_LEAK = Probe(
     ("H5",),
     "Compute the column from past bars only, or remove it. Look for a negative shift.",
 )
+CANDLE_LEAK = Probe(
+    "slower_candle_leak",
+    True,
+    "A feature holds a slower candle, of this coin or another, before that candle has closed.",
+    ("H5",),
+    "Join the slower candle at its close, not at its open: shift it by one candle before you fill forward.",
+)
 COMBINED_LEAK = Probe(
     "combined_leak",
     True,
@@ -64,14 +71,14 @@ def examine(evidence: Evidence, limits: ForensicLimits, sheet: Sheet) -> None:
         values = [f"correlation {correlations[where[0]][at]:+.3f}, limit {limit:g}" for at in columns]
         _report_leak(LABEL_COPY, "A copy of the label leaks", where, columns, values, evidence, seen, sheet)
 
-    # A slower candle is only warned of, and the longer split may be the only one to show its cycle.
-    is_candle = np.any([foresight.candle_rows > 0 for foresight in seen.values()], axis=0)
-    leaks = {name: foresight.leaks & ~is_copy & ~is_candle for name, foresight in seen.items()}
+    blamed = is_copy.copy()
+    blamed[_report_candles(evidence, is_copy, sheet)] = True
+    leaks = {name: foresight.leaks & ~blamed for name, foresight in seen.items()}
     for where, columns in _by_splits(leaks).items():
         values = [seen[where[0]].describe(at) for at in columns]
         _report_leak(FUTURE_LEAK, "The future leaks", where, columns, values, evidence, seen, sheet)
 
-    blamed = is_copy | np.any(list(leaks.values()), axis=0)
+    blamed |= np.any(list(leaks.values()), axis=0)
     # A slow column can separate a short split's runs of BUY rows by chance, and a shuffle hides the runs.
     alone = SHUFFLED_AUC if evidence.is_shuffled_series else SUSPECT_AUC
     for name, lopsided in _strong_in_one_split(evidence, seen, alone).items():
@@ -136,6 +143,20 @@ def _report_leak(
         observed += " Or else the labels are late: among lagged copies of one column, the two look alike."
         hypotheses = ["H5", "H3"]
     sheet.error(probe, observed, names, hypotheses)
+
+
+def _report_candles(evidence: Evidence, is_copy: NDArray, sheet: Sheet) -> list[int]:
+    if not evidence.is_in_time_order:
+        sheet.skip("needs rows in time order", CANDLE_LEAK)
+    # Off the market, a value that is set once a day may well cause what follows.
+    on_market = evidence.step("train") or evidence.rows["train"].trade_return is not None
+    proven = {
+        at: lead for at, lead in evidence.leads.items() if on_market and lead.is_proven and not is_copy[at]
+    }
+    if names := evidence.names(proven):
+        details = [f"{name} ({lead.describe()})" for name, lead in zip(names, proven.values(), strict=True)]
+        sheet.error(CANDLE_LEAK, f"A slower candle is known before it closes: {listing(details, 3)}.", names)
+    return list(proven)
 
 
 def _leads_its_lags(rows: Rows, columns: list[int]) -> bool:
@@ -209,7 +230,7 @@ def _is_partial_look_ahead(columns: list[int], seen: Mapping[str, Foresight], jo
 def _report_suspects(
     evidence: Evidence, seen: Mapping[str, Foresight], blamed: NDArray, sheet: Sheet
 ) -> None:
-    ahead: dict[int, str] = {}
+    ahead = {at: lead.describe() for at, lead in evidence.leads.items() if lead.is_suspect and not blamed[at]}
     strong: dict[int, str] = {}
     for name, foresight in seen.items():
         for at in np.flatnonzero((foresight.rows_ahead > 0) & ~blamed).tolist():
@@ -236,6 +257,6 @@ def _report_suspects(
 CHECK = Check(
     "F4_feature_label_correlation",
     "No feature, alone or with others, knows the label or the bars that decide it.",
-    (LABEL_COPY, FUTURE_LEAK, COMBINED_LEAK, LEAK_SUSPECTED),
+    (LABEL_COPY, FUTURE_LEAK, CANDLE_LEAK, COMBINED_LEAK, LEAK_SUSPECTED),
     examine,
 )

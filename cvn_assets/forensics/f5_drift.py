@@ -1,10 +1,9 @@
 """F5: is each feature the same thing in val as in train?"""
 
-import re
-
 import numpy as np
 from numpy.typing import NDArray
 
+from cvn_assets.forensics.calendars import is_date_part
 from cvn_assets.forensics.combination import MAX_FEATURES
 from cvn_assets.forensics.drift import (
     Movement,
@@ -53,7 +52,6 @@ MIN_SCALE_RATIO, MAX_SCALE_RATIO = 4.0, 30.0
 SCALE_SCATTERS = 6.0
 WARN_SCALE_RATIO = 3.0
 LISTED_FEATURES = 500
-_CALENDAR = re.compile("year|quarter|month|week|day", re.IGNORECASE)
 
 
 def examine(evidence: Evidence, limits: ForensicLimits, sheet: Sheet) -> None:
@@ -210,11 +208,8 @@ def _moves_by_nature(evidence: Evidence, movement: Movement, column: int) -> boo
     comes_in_runs = movement.is_slow[column] and np.isin(after, before).all()
     if is_rare_flag and ((after == usual).mean() > 0.25 or comes_in_runs):
         return True
-    is_calendar = _CALENDAR.search(evidence.fold.feature_names[column]) and (
-        (after == after.round()).all() or np.abs(after).max() <= 1
-    )
     changes = max(movement.train_changes[column], movement.val_changes[column])
-    if is_calendar and (changes < 0.1 or evidence.is_shuffled_series):
+    if (changes < 0.1 or evidence.is_shuffled_series) and is_date_part(train, val, column):
         return True
     if evidence.is_shuffled_series:
         return may_have_walked(train, val, column)

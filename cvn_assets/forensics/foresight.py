@@ -19,6 +19,8 @@ MIN_FUTURE_SHARE, MAX_FUTURE_SHARE = 0.02, 0.2
 HINT_AUC, HINT_SPAN, HINT_FUTURE_SHARE = 0.58, 12, 0.05
 SIGMAS = 5.0
 SLOW = 0.9
+ECHO = 1.5
+"""How many times better an honest signal follows a closed bar than any later one."""
 CANDLE_ROWS = (2, 3, 4, 5, 6, 8, 12, 15, 16, 24, 30, 48, 60, 96)
 """How many bars a slower candle usually spans."""
 
@@ -104,7 +106,7 @@ def measure_foresight(columns: Rows, features: Rows, step: Step | None) -> Fores
             if later.share < 0.1 and columns.persistence[column] > SLOW and columns.has_crisp_news[column]:
                 # A price that is shifted back shows it in its changes, and hardly in its level.
                 later = _later_moves(columns.news[:, column], moves, span)
-            if later.share >= needed:
+            if later.share >= needed and not _is_momentum(columns.news[:, column], moves, span):
                 rows_ahead[column], knows_present[column] = later.rows, later.knows_present
                 future_share[column] = later.share if column in early else 0
                 candle_rows[column] = _held_for(columns, column) or _cycle(later.hits, columns.bars)
@@ -130,6 +132,13 @@ def _is_like_a_cause(columns: Rows, moves: NDArray) -> NDArray[np.bool_]:
     """A lasting cause drove this bar too, as far as it has lasted. A future return knows nothing of it."""
     kept = (moves @ columns.ranks) / (moves[1:] @ columns.ranks[:-1])
     return (columns.persistence > 0.5) & (np.abs(kept - columns.persistence) < 0.2)
+
+
+def _is_momentum(news: NDArray, moves: NDArray, span: int) -> bool:
+    """An honest signal changes with the bars that have closed. Later bars only echo it, and faintly."""
+    later, closed = np.split(cross_correlation(news[:, None], moves, span)[:, 0], [span])
+    echo = later[np.abs(later).argmax()]
+    return bool((closed * np.sign(echo)).max() > ECHO * abs(echo))
 
 
 def _is_fresh(columns: Rows, lag: int) -> NDArray[np.bool_]:

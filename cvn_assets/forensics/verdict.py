@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from cvn_assets.forensics.checks import CHECKS
-from cvn_assets.forensics.probe import HYPOTHESES, Check
+from cvn_assets.forensics.probe import HYPOTHESES, Check, listing
 from cvn_assets.forensics.results import ForensicResult, InvariantVerdict
 
 SECOND_CELL = "Next step: diagnose a second cell, such as another crypto or a longer fold."
+VOUCH = "If a suspected column is known when the decision is made, add it to forensics.trusted_columns."
 
 
 def conclude(results: Sequence[ForensicResult]) -> InvariantVerdict:
@@ -46,8 +47,13 @@ def _located(check_id: str, results: dict[str, ForensicResult]) -> InvariantVerd
 
 
 def _clean_notes(results: dict[str, ForensicResult]) -> str:
-    codes = dict.fromkeys(finding.code for result in results.values() for finding in result.findings)
-    if codes:
+    findings = [finding for result in results.values() for finding in result.findings]
+    if suspects := [*dict.fromkeys(column for finding in findings for column in finding.suspected)]:
+        return (
+            f"Nothing blocks training, but {listing(suspects)} may look ahead or leak. "
+            f"Next step: trust no backtest until you have checked. {VOUCH}"
+        )
+    if codes := dict.fromkeys(finding.code for finding in findings):
         return f"No check found a fault in the fold. Next step: read the warnings ({', '.join(codes)})."
     return (
         "No check found a fault in the fold. Next step: train. If training still stops early, "

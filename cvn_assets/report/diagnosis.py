@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from cvn_assets.data.fold import Fold
-from cvn_assets.forensics.probe import HYPOTHESES
+from cvn_assets.forensics.probe import HYPOTHESES, listing
 from cvn_assets.forensics.replay import REPLAY_PROBES
 from cvn_assets.forensics.results import Finding, ForensicResult, InvariantVerdict
+from cvn_assets.forensics.verdict import VOUCH
 
 _REPLAY_CODES = {probe.code for probe in REPLAY_PROBES}
+_STOPS_EARLY = "training stops early"
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,15 @@ class Diagnosis:
 
     @property
     def headline(self) -> str:
-        if self.verdict.first_divergence:
-            causes = " or ".join(HYPOTHESES[each] for each in self.verdict.implicated_hypothesis)
-            return f"{self.verdict.first_divergence} points to {causes}"
-        if self.verdict.status == "INCONCLUSIVE":
-            return "the checks cannot decide"
-        if self._early_stop:
-            return "no fault in the data, but training stops early"
+        """Only a corrupt feature comes before an open suspicion, which makes every score doubtful."""
+        suspects = listing(self.verdict.suspected_columns, 3)
+        parts = [suspects and f"{suspects} may look ahead or leak", self._trouble]
+        if "H5" in self.verdict.implicated_hypothesis:
+            parts.reverse()
+        if parts == ["", _STOPS_EARLY]:
+            return f"no fault in the data, but {_STOPS_EARLY}"
+        if any(parts):
+            return ", and ".join(filter(None, parts))
         count = len(self.verdict.findings)
         return (
             f"nothing blocks training, but read the warning{'s' * (count > 1)}" if count else "no fault found"
@@ -54,10 +58,13 @@ class Diagnosis:
 
     @property
     def answer(self) -> list[str]:
-        """What to do next. In a clean fold that stops early, that is the reason for the stop."""
-        if self.verdict.status == "NO_DIVERGENCE" and self._early_stop:
-            return [finding.message for finding in self._early_stop]
-        return [self.verdict.notes]
+        """What to do next. In a cleared fold, open suspicions come first, and then why training stops."""
+        if self.verdict.status != "NO_DIVERGENCE":
+            return [self.verdict.notes]
+        paragraphs = [finding.message for finding in self.verdict.findings if finding.suspected]
+        if paragraphs:
+            paragraphs.append(VOUCH)
+        return [*paragraphs, *(finding.message for finding in self._early_stop)] or [self.verdict.notes]
 
     @property
     def checks(self) -> list[CheckLine]:
@@ -78,6 +85,15 @@ class Diagnosis:
     def metric(self, key: str) -> Any:
         """From whichever check measured it. None if that check did not run."""
         return next((each.metrics[key] for each in self.verdict.results if key in each.metrics), None)
+
+    @property
+    def _trouble(self) -> str:
+        if self.verdict.first_divergence:
+            causes = " or ".join(HYPOTHESES[each] for each in self.verdict.implicated_hypothesis)
+            return f"{self.verdict.first_divergence} points to {causes}"
+        if self.verdict.status == "INCONCLUSIVE":
+            return "the checks cannot decide"
+        return _STOPS_EARLY if self._early_stop else ""
 
     @property
     def _early_stop(self) -> list[Finding]:

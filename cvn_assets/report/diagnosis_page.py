@@ -1,6 +1,8 @@
 """One fold's diagnosis as a self-contained HTML page, with its charts."""
 
+import re
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,17 @@ Records = list[dict[str, Any]]
 
 _MOST_DRIFT_BARS = 12
 _CHANCE_AUC = 0.5
+_OWN_HEAD = re.compile(
+    rb"\s*<!doctype html>.*default-src 'none'.*"
+    rb"<title>(DIVERGENCE_LOCATED|NO_DIVERGENCE|INCONCLUSIVE) \xc2\xb7 ",
+    re.DOTALL,
+)
+
+
+def is_diagnosis_page(path: Path) -> bool:
+    """Whether `render_diagnosis` wrote this file, going by its head."""
+    with path.open("rb") as stream:
+        return bool(_OWN_HEAD.match(stream.read(2_000)))
 
 
 def render_diagnosis(found: Diagnosis) -> str:

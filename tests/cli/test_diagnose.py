@@ -1,5 +1,7 @@
 import json
+import os
 
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -97,6 +99,51 @@ def test_the_page_never_replaces_a_fold(diagnose):
     with pytest.raises(InputError, match="--html"):
         diagnose(save_fold("f.parquet", *DATA), "--html", "f.parquet")
     assert len(pd.read_parquet("f.parquet")) == 6000
+
+
+@pytest.mark.parametrize("kind", ["file", "link", "pipe", "folder"])
+def test_the_page_replaces_nothing_of_the_users(diagnose, tmp_path, kind):
+    (mine := tmp_path / "mine.html").write_text("<!doctype html><title>NO_DIVERGENCE · my notes</title>")
+    page = tmp_path / "page.html"
+    make = {
+        "file": lambda: page.hardlink_to(mine),
+        "link": lambda: page.symlink_to(mine),
+        "pipe": lambda: os.mkfifo(page),
+        "folder": page.mkdir,
+    }
+    make[kind]()
+    before = page.lstat()
+    with pytest.raises(InputError, match=r"page\.html"):
+        diagnose("not read yet.parquet", "--html", page)
+    assert page.lstat().st_ino == before.st_ino
+    assert "my notes" in mine.read_text()
+
+
+def test_the_page_replaces_an_earlier_page_and_keeps_a_link_to_it(diagnose, tmp_path):
+    diagnose(save_fold("first.parquet", *with_leak("tomorrow")), "--html", "page.html")
+    (tmp_path / "link.html").symlink_to("page.html")
+    diagnose(save_fold("second.parquet", *DATA), "--html", "link.html")
+    assert (tmp_path / "link.html").is_symlink()
+    assert "second.parquet" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_a_suspicion_heads_the_answer_until_it_is_vouched_for(diagnose, tmp_path):
+    random = np.random.default_rng(0)
+    hinted = {
+        f"X_{split}": getattr(DATA, f"X_{split}").assign(
+            fill=np.where(random.random(len(label)) < 0.04 + 0.2 * label, np.nan, random.random(len(label)))
+        )
+        for split, label in (("train", DATA.y_train), ("val", DATA.y_val))
+    }
+    path = save_fold("f.parquet", *DATA._replace(**hinted), params={"scale_pos_weight": 20, "num_leaves": 7})
+    headline = "NO_DIVERGENCE: fill may look ahead or leak, and training stops early"
+    answer = diagnose(path, "--html", "page.html").stdout.partition(headline)[2]
+    assert 0 < answer.index("trusted_columns") < answer.index("scale_pos_weight")
+    assert f"<h1>{headline}" in (tmp_path / "page.html").read_text("utf-8")
+    (tmp_path / "cvn.toml").write_text('[forensics]\ntrusted_columns = ["fill"]\n')
+    assert "may look ahead" not in diagnose(path, "--config", "cvn.toml").stdout
+    answer = json.loads(diagnose(path, "--config", "cvn.toml", "--json").stdout)
+    assert (answer["suspected_columns"], answer["trusted_columns"]) == ([], ["fill"])
 
 
 def test_bank_marketing_is_not_blocked_and_duration_leads(diagnose, real_data):

@@ -143,6 +143,14 @@ def test_the_incident_entry_point_raises_on_a_clean_fold_after_storing(tmp_path)
     assert run_step4_invariants(*arguments, raise_on_no_divergence=False).status == "NO_DIVERGENCE"
 
 
+@pytest.mark.parametrize("content", ["notes", '{"status": "mine"}', ""])
+def test_the_incident_entry_point_leaves_a_users_file_alone(tmp_path, content):
+    (mine := tmp_path / "verdict-ETH-1.json").write_text(content)
+    with pytest.raises(InputError, match="left alone"):
+        run_step4_invariants("ETH", 1, tmp_path / "not read yet.parquet", tmp_path)
+    assert mine.read_text() == content
+
+
 def test_every_finding_code_is_documented_once():
     page = (Path(__file__).parents[2] / "docs" / "findings.md").read_text(encoding="utf-8")
     documented = re.findall(r"^\| `([a-z_]+)` \|", page, re.MULTILINE)

@@ -44,6 +44,12 @@ def test_true_signal_is_neither_a_leak_nor_missed(signal):
     assert "no_signal" not in codes(verdict)
 
 
+@pytest.mark.parametrize("signal", [0.0, 1.0, 2.0])
+def test_the_synthetic_market_is_not_suspected(signal):
+    verdict = diagnose(market("built-in", signal=signal).fold)
+    assert (verdict.status, verdict.suspected_columns) == ("NO_DIVERGENCE", [])
+
+
 def test_no_signal_is_a_warning():
     verdict = diagnose(table(strength=0))
     assert (verdict.status, codes(verdict)) == ("NO_DIVERGENCE", {"no_signal"})
@@ -70,11 +76,29 @@ def test_a_burst_of_volume_warns_but_an_offset_blocks():
     assert errors(diagnose(frame.assign(volume=volume + 4 * volume.std() * in_val))) == ["mean_shift"]
 
 
-def test_a_new_month_is_not_a_fault_but_a_new_constant_is():
+@pytest.mark.parametrize("name", ["return_24h", "return_1day", "month"])
+@pytest.mark.parametrize(("before", "after"), [(1, 2), (0.001, 0.002), (3, 40)])
+def test_a_new_constant_is_a_fault_under_any_name(name, before, after):
     frame = table()
-    step = 1 + (frame["split"] == "val")
-    assert errors(diagnose(frame.assign(month=step))) == []
-    assert errors(diagnose(frame.assign(fee=step))) == ["mean_shift"]
+    frame[name] = np.where(frame["split"] == "val", after, before)
+    assert errors(diagnose(frame)) == ["mean_shift"]
+
+
+@pytest.mark.parametrize("name", ["return_24h", "return_1day"])
+def test_a_shifted_daily_return_is_blocked_under_any_name(name):
+    frame = table()
+    frame[name] = 0.01 * (frame["x5"].to_numpy()[frame.index // 24] + 20 * (frame["split"] == "val"))
+    assert errors(diagnose(frame)) == ["mean_shift"]
+
+
+@pytest.mark.parametrize("start", ["2023-11-01", "2023-12-01", "2024-02-01", "2024-06-01"])
+def test_parts_of_the_date_are_no_fault_under_any_name(start):
+    frame = table()
+    times = pd.Timestamp(start) + pd.to_timedelta(frame.index * 31 / 2_100, "D")
+    week = times.isocalendar()["week"].to_numpy(float)
+    parts = [times.year, times.quarter, times.month, week, np.sin(2 * np.pi * times.month / 12)]
+    frame = frame.assign(timestamp=times, **{f"c{at}": np.array(part) for at, part in enumerate(parts)})
+    assert errors(diagnose(frame)) == []
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -46,7 +46,7 @@ def test_a_price_shifted_back_is_a_leak():
 
 def test_a_slower_candle_is_named_with_its_length():
     fold, _ = planted("slow_candle", "close / close")
-    assert "candle of 4 bars" in finding(diagnose(fold), "look_ahead_suspected").message
+    assert "candle of 4 bars" in finding(diagnose(fold), "slower_candle_leak").message
 
 
 def test_copies_are_found_when_train_was_oversampled_too():

@@ -9,7 +9,9 @@ from tests.forensics.folds import errors, table
 
 
 def strong():
-    return table(strength=2.5)
+    return table(strength=2.5).assign(
+        x2=lambda frame: frame["x0"] + 0.1 * frame["x2"], x3=lambda frame: frame["x1"] + 0.1 * frame["x3"]
+    )
 
 
 def test_vouching_lifts_the_suspicion_of_the_named_columns_only():

@@ -1,0 +1,79 @@
+"""How often a slower candle is blocked when joined at its open, and left alone when joined at its close.
+
+    python -m benchmarks.slower_candles [--universe] [--seed N] [--each N]
+
+Each try adds one column to a real fold. Its ratio (4 to 24 bars), its phase, the coin, the fold, the
+feature set, the label and whether the optional columns are there are drawn at random.
+"""
+
+import argparse
+from collections import Counter
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+from benchmarks.planting import CANDLE_FEATURES, at_rows, slower_feature, with_added
+from benchmarks.sample_folds import FEATURE_SETS, LABELS, Sample, bare, real_candles, samples, universe
+from cvn_assets import diagnose
+from cvn_assets.data.fold import Fold
+
+Market = list[pd.DataFrame]
+RATIOS = (4, 5, 6, 8, 12, 16, 24)
+_COLUMNS = ("open: blocked", "open: suspected", "close: blocked", "close: suspected")
+
+
+def drawn_samples(markets: list[Market], count: int, random: Generator) -> Iterator[tuple[Sample, Market]]:
+    """Each with the other coins of its market."""
+    for _ in range(count):
+        others = list(markets[random.integers(len(markets))])
+        candles = others.pop(random.integers(len(others)))
+        features, label = (str(random.choice(list(names))) for names in (FEATURE_SETS, LABELS))
+        folds = list(samples(candles, features, label, int(random.choice([1, 2, 4, 8, 16]))))
+        yield folds[random.integers(len(folds))], others
+
+
+def joined_folds(sample: Sample, source: pd.DataFrame, kind: str, random: Generator) -> dict[str, Fold]:
+    bars = int(random.choice(RATIOS))
+    phase, is_bare = int(random.integers(bars)), random.random() < 0.5
+    # A candle may be used on its own last bar, or from the bar after.
+    delays = {"open": 0, "close": bars - int(random.integers(2))}
+    folds = {}
+    for joined, delay in delays.items():
+        column = slower_feature(source, kind, bars, phase, delay)
+        fold, _ = with_added(sample.fold, planted=at_rows(column))
+        folds[joined] = bare(fold) if is_bare else fold
+    return folds
+
+
+def outcome(fold: Fold) -> str:
+    verdict = diagnose(fold)
+    if any(found.severity == "ERROR" and "planted" in found.columns for found in verdict.findings):
+        return "blocked"
+    return "suspected" if "planted" in verdict.suspected_columns else "cleared"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--universe", action="store_true", help="use the 1h candles of other coins")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--each", type=int, default=20, help="folds for each row of the table")
+    given = parser.parse_args()
+    random = np.random.default_rng(given.seed)
+    found = [universe()] if given.universe else [real_candles(each) for each in ("5m", "15m", "1h")]
+    counts = Counter[tuple[str, str, str]]()
+    rows = list(product(("this coin", "another coin"), CANDLE_FEATURES))
+    for sample, others in drawn_samples([list(each.values()) for each in found], given.each, random):
+        for coin, kind in rows:
+            source = sample.candles if coin == "this coin" else others[random.integers(len(others))]
+            for joined, fold in joined_folds(sample, source, kind, random).items():
+                counts[coin, kind, f"{joined}: {outcome(fold)}"] += 1
+    print(f"| Candle of | Feature, in {given.each} folds | {' | '.join(_COLUMNS)} |\n{'| --- ' * 6}|")
+    for coin, kind in rows:
+        print(f"| {coin} | {kind} | {' | '.join(str(counts[coin, kind, each]) for each in _COLUMNS)} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""A split with one row for each slower candle: a column at the candle's open, and the bars around it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from cvn_assets.forensics.cycles import Cycle
+from cvn_assets.forensics.rows import Rows
+from cvn_assets.forensics.witnesses import Witnesses
+
+PAST_CANDLES = 3
+MOST_CANDLES = 800
+SEASONS = (24, 96, 168, 288)
+"""The bars in a day at 1h and at 15m, in a week at 1h, and in a day at 5m."""
+
+
+class Candles(NamedTuple):
+    """`direction` and `activity` are candles × spans × measures.
+
+    The spans are the rest of the candle, the row's own bar, and each of the candles before.
+    """
+
+    own: NDArray
+    """The column and its change, and then its earlier values. A price says most in its change."""
+    direction: NDArray
+    activity: NDArray
+    season: NDArray
+    """How busy earlier candles were at the same time of the day or the week."""
+
+
+class CandleReader:
+    """Columns of one slower timeframe share their candles, which are measured once."""
+
+    def __init__(self, rows: Rows, witnesses: Witnesses) -> None:
+        self._rows, self._witnesses = rows, witnesses
+        self._measured: dict[tuple[int, bytes], tuple[NDArray, NDArray, NDArray]] = {}
+
+    def at_opens(self, column: int, cycle: Cycle) -> Candles:
+        bars, opens = cycle.bars, cycle.opens
+        opens = opens[(opens > PAST_CANDLES * bars) & (opens <= len(self._rows) - bars)]
+        values = self._rows.values[opens[:, None] - [0, 1, bars + 1], column].astype(np.float64)
+        kept = np.flatnonzero(np.isfinite(values).all(axis=1))[-MOST_CANDLES:]
+        opens, (new, old, older) = opens[kept], values[kept].T
+        if (key := (bars, opens.tobytes())) not in self._measured:
+            self._measured[key] = self._measure(opens, bars)
+        direction, activity, season = self._measured[key]
+        # No column is a witness of itself.
+        others = [True, True, *(at != column for at in self._witnesses.activity)]
+        own = _normal_scores(np.column_stack([new, new - old, old, older, old - older]))
+        return Candles(own, direction, activity[:, :, others], season)
+
+    def _measure(self, opens: NDArray[np.intp], bars: int) -> tuple[NDArray, NDArray, NDArray]:
+        moves = self._witnesses.moves
+        busy = np.column_stack([np.abs(moves), *self._witnesses.activity.values()])
+        earlier = (np.arange(-bars, 0) - bars * back for back in range(PAST_CANDLES))
+        directions, activities = [], []
+        for span in (np.arange(1, bars), np.arange(1), *earlier):
+            at = opens[:, None] + span
+            path = moves[at].cumsum(axis=1)
+            highest, lowest = path.max(axis=1, initial=0), path.min(axis=1, initial=0)
+            directions.append(_normal_scores(np.column_stack([path[:, -1], highest, lowest])))
+            activities.append(_normal_scores(np.column_stack([highest - lowest, busy[at].sum(axis=1)])))
+        later = activities[0].mean(axis=1)
+        season = [_mean_so_far(later, self._rows.bars[opens] % length) for length in SEASONS]
+        return np.stack(directions, axis=1), np.stack(activities, axis=1), np.column_stack(season)
+
+
+def _mean_so_far(values: NDArray, groups: NDArray[np.intp]) -> NDArray:
+    grouped = pd.Series(values).groupby(groups)
+    return (grouped.cumsum().to_numpy() - values) / (grouped.cumcount().to_numpy() + 1)
+
+
+def _normal_scores(columns: NDArray) -> NDArray:
+    """Fisher's test needs normal values, and markets have heavy tails. Ties share their mean rank."""
+    ranks = [
+        np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right") + 1
+        for values, ordered in zip(columns.T, np.sort(columns, axis=0).T, strict=True)
+    ]
+    return ndtri(np.column_stack(ranks) / (2 * len(columns) + 2))

@@ -1,0 +1,89 @@
+"""Which columns move to the beat of a slower candle, and on which rows each of its candles opens."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csc_array
+
+from cvn_assets.forensics.rows import Rows
+
+PERIODS = (*range(2, 25), 30, 32, 36, 48, 60, 72, 96)
+"""Tried on a column that changes on every row. One that holds its value shows its own period."""
+MIN_JUMP = 1.25
+JUMP_SIGMAS = 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class Cycle:
+    bars: int
+    opens: NDArray[np.intp]
+    """The rows on which the column takes in a new candle."""
+
+
+def is_held(rows: Rows) -> NDArray[np.bool_]:
+    """Whether each column repeats the previous row's value about half the time, or more."""
+    return (rows.ranks[1:] == rows.ranks[:-1]).mean(axis=0) > 0.45
+
+
+def find_cycles(rows: Rows) -> dict[int, Cycle]:
+    """By column. Later bars play no part, so the search adds no luck to a test of what they do."""
+    sizes, held = _change_sizes(rows.ranks), is_held(rows)
+    periods = _jump_periods(sizes, rows.bars)
+    for column in np.flatnonzero(held):
+        periods[column] = np.bincount(np.diff(np.flatnonzero(sizes[:, column])), minlength=1).argmax()
+    return _placed(rows, {at: int(periods[at]) for at in np.flatnonzero(periods > 1).tolist()})
+
+
+def cycles_like(known: Mapping[int, Cycle], rows: Rows) -> dict[int, Cycle]:
+    """Where the cycles of a longer split fall in this one."""
+    return _placed(rows, {column: cycle.bars for column, cycle in known.items()})
+
+
+def _placed(rows: Rows, periods: Mapping[int, int]) -> dict[int, Cycle]:
+    held, cycles = is_held(rows), {}
+    for column, bars in periods.items():
+        sizes = _change_sizes(rows.ranks[:, column])
+        opens = _held_opens(np.flatnonzero(sizes), bars) if held[column] else _jumps(sizes, rows.bars % bars)
+        if len(opens):
+            cycles[column] = Cycle(bars, opens)
+    return cycles
+
+
+def _change_sizes(ranks: NDArray) -> NDArray:
+    return np.abs(np.diff(ranks, axis=0, prepend=ranks[:1]))
+
+
+def _held_opens(changes: NDArray[np.intp], bars: int) -> NDArray[np.intp]:
+    """Counted from each change, so that missing rows do not put it out of step. None if they keep no beat."""
+    if len(changes) < 6 or (np.diff(changes) % bars == 0).mean() < 0.7:
+        return changes[:0]
+    # A flag often keeps its value from one candle to the next.
+    rows = np.arange(changes[0], changes[-1] + 1)
+    since_change = rows - changes[np.searchsorted(changes, rows, "right") - 1]
+    return rows[since_change % bars == 0]
+
+
+def _jumps(sizes: NDArray, phase: NDArray[np.intp]) -> NDArray[np.intp]:
+    return np.flatnonzero(phase == np.bincount(phase, np.sqrt(sizes)).argmax())
+
+
+def _jump_periods(sizes: NDArray, numbers: NDArray[np.intp]) -> NDArray[np.intp]:
+    """A slower candle set against each bar's own price changes on every row, but most where it opens."""
+    sizes = np.minimum(sizes / (sizes.mean(axis=0) + np.float32(1e-12)), 5, order="C")
+    usual, spread = sizes.mean(axis=0), sizes.std(axis=0) + 1e-12
+    best, periods = np.full(len(usual), JUMP_SIGMAS), np.zeros(len(usual), np.intp)
+    for period in (period for period in PERIODS if 10 * period <= len(numbers)):
+        phase = numbers % period
+        counts = np.bincount(phase, minlength=period)[:, None]
+        at_phase = csc_array(
+            (np.ones(len(phase), np.float32), phase, np.arange(len(phase) + 1)), (period, len(phase))
+        )
+        means = at_phase @ sizes / np.maximum(counts, 1)
+        elsewhere = (usual * period - means) / (period - 1)
+        sigmas = (means - usual) / spread * np.sqrt(counts / (1 - 1 / period))
+        clearest = np.where(means > MIN_JUMP * elsewhere, sigmas, 0).max(axis=0)
+        periods[clearest > best] = period
+        best = np.maximum(best, clearest)
+    return periods

@@ -1,0 +1,68 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.planting import CANDLE_FEATURES, at_rows, slower_feature, with_added, with_changed
+from benchmarks.sample_folds import FEATURE_SETS, bare, samples
+from cvn_assets import diagnose, read_candles
+from tests.forensics.folds import finding, market
+
+# The made-up volume is too loosely tied to the moves for the built-in features to show it.
+OF_PRICES = [kind for kind in CANDLE_FEATURES if kind != "volume"]
+
+
+def with_candles(sample, source, bars, delay=0, kinds=OF_PRICES):
+    columns = {f"slow {kind}": at_rows(slower_feature(source, kind, bars, 1, delay)) for kind in kinds}
+    return with_added(sample.fold, **columns)
+
+
+def assert_cleared(fold):
+    verdict = diagnose(fold)
+    assert (verdict.status, verdict.suspected_columns) == ("NO_DIVERGENCE", []), verdict.notes
+
+
+@pytest.mark.parametrize("features", FEATURE_SETS)
+@pytest.mark.parametrize("bars", [4, 7, 24])
+def test_a_candle_is_blocked_at_its_open_and_cleared_at_its_close(features, bars):
+    sample = market(features)
+    fold, names = with_candles(sample, sample.candles, bars)
+    for form in (fold, bare(fold)):
+        assert finding(diagnose(form), "slower_candle_leak").columns == names
+    for delay in (bars - 1, bars):
+        assert_cleared(with_candles(sample, sample.candles, bars, delay)[0])
+
+
+def test_vouching_does_not_clear_it():
+    fold, names = with_candles(market(), market().candles, 4, kinds=["return"])
+    assert diagnose(fold, trusted_columns=names).first_divergence == "F4"
+
+
+def test_a_candle_at_its_close_is_honest_beside_features_that_lag():
+    sample = market()
+    lagging = with_changed(sample.fold, ["train", "val"], features=lambda s: np.roll(s.features, 1, axis=0))
+    closed = at_rows(slower_feature(sample.candles, "return", 4, delay=3))
+    assert_cleared(with_added(lagging, closed=closed)[0])
+
+
+@pytest.mark.parametrize("kind", ["return", "rsi", "close / close", "range", "volume"])
+def test_another_coins_daily_candle_is_blocked_at_its_open_only(real_data, kind):
+    own, other = (
+        read_candles(real_data / "candles" / "1h" / f"{coin}_USDT-1h.feather") for coin in ("OP", "ARB")
+    )
+    sample = next(samples(own))
+    fold, names = with_candles(sample, other, 24, kinds=[kind])
+    assert finding(diagnose(fold), "slower_candle_leak").columns == names
+    assert_cleared(with_candles(sample, other, 24, delay=24, kinds=[kind])[0])
+
+
+def test_the_clock_and_the_usual_volume_of_the_hour_are_honest(real_data):
+    candles = read_candles(real_data / "candles" / "1h" / "UNI_USDT-1h.feather")
+    times, volume = candles.index, slower_feature(candles, "volume", 4)
+    columns = {
+        "session": pd.Series(times.hour // 4, times),
+        "weekend": pd.Series(times.day_of_week > 4, times),
+        "yesterday": volume.shift(24),
+        "usual": volume.groupby(times.hour).transform(lambda same: same.shift().rolling(10, 1).mean()),
+    }
+    for sample in samples(candles, "indicators"):
+        assert_cleared(with_added(sample.fold, **{name: at_rows(each) for name, each in columns.items()})[0])
