@@ -23,7 +23,7 @@ lowest: | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --only-binary :all: \
 		--editable ".[fetch,celery]"
 	$(BIN)/uv pip install --quiet --python $(LOWEST) hypothesis openpyxl pytest
-	OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest $(or $(ARGS),$(LOWEST_TESTS))
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(LOWEST)/bin/pytest $(or $(ARGS),$(LOWEST_TESTS))
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
