@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from cvn_assets.data.capture_fit import Fit
+from cvn_assets.data.capture_fit import Fit, Outcome
+from cvn_assets.data.capture_precision import with_float64_features
 from cvn_assets.data.fold import Fold, Trial
 from cvn_assets.data.fold_output import fold_path, write_fold_output
 from cvn_assets.errors import InputError
@@ -41,6 +42,8 @@ class Recording:
         elif not _same(self.fold, fit.fold, "label", "features"):
             self.fits_on_other_data += 1
             return False
+        if fit.trial.library == "lightgbm" and all(trial.library != "lightgbm" for trial in self.trials):
+            self.fold = with_float64_features(self.fold, fit.parts)
         lacking = () if _same(self.fold, fit.fold, "weight") else ("row weights of its own",)
         self.trials.append(replace(fit.trial, unrecorded=(*fit.trial.unrecorded, *lacking)))
         return True
@@ -107,9 +110,7 @@ def _stop(recording: Recording) -> None:
             _hooks.close()
 
 
-def _watch(
-    describe: Callable[[], Fit], train: Callable[[], Any], best_round: Callable[[Any], int | None]
-) -> Any:
+def _watch(describe: Callable[[], Fit], train: Callable[[], Any], outcome: Outcome) -> Any:
     with _lock:
         # A thread with a block of its own reports to that alone. Optuna's threads have none.
         listeners = [r for r in _recordings if r.thread == threading.get_ident()] or list(_recordings)
@@ -126,7 +127,7 @@ def _watch(
     model = train()
     for trials, position in places:
         if trials[position].patience:
-            trials[position] = replace(trials[position], best_round=best_round(model))
+            trials[position] = outcome(trials[position], model)
     return model
 
 
@@ -134,7 +135,11 @@ def _same(fold: Fold, other: Fold, *columns: str) -> bool:
     def equal(left: Any, right: Any) -> bool:
         if left is None or right is None:
             return left is right
-        return np.array_equal(left, right) or np.array_equal(left, right, equal_nan=True)
+        # Comparing bits takes one pass, NaN or not, and a search does it for every trial.
+        bits = f"u{left.itemsize}"
+        return np.array_equal(left.view(bits), right.view(bits)) or np.array_equal(
+            left, right, equal_nan=True
+        )
 
     return all(
         equal(getattr(fold.splits[split], column), getattr(other.splits[split], column))

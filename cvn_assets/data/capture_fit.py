@@ -20,10 +20,14 @@ class Fit:
 
     fold: Fold
     trial: Trial
+    parts: Mapping[str, Part]
+    """The rows before they were rounded to float32."""
 
 
-Watcher = Callable[[Callable[[], Fit], Callable[[], Any], Callable[[Any], int | None]], Any]
-"""Called as `watch(describe, train, best_round)`. It records the fit, and returns what `train()` does."""
+Outcome = Callable[[Trial, Any], Trial]
+"""The trial with its best round, given what the training call returned."""
+Watcher = Callable[[Callable[[], Fit], Callable[[], Any], Outcome], Any]
+"""Called as `watch(describe, train, outcome)`. It records the fit, and returns what `train()` does."""
 
 _cv_subsets: ContextVar[list[Any] | None] = ContextVar("cv_subsets", default=None)
 
@@ -50,7 +54,7 @@ def describe_fit(train: Part, watched: Sequence[Part], trial: Trial, notes: list
         if not names.equals(train_names) and set(names) == set(train_names):
             notes.append("Val's columns came in another order than train's, and are kept so, as in the fit.")
     fold = fold_from_parts(parts, every_column_is_a_feature=True, notes=list(dict.fromkeys(notes)))
-    return Fit(fold, replace(trial, valid_sets=tuple(roles)))
+    return Fit(fold, replace(trial, valid_sets=tuple(roles)), parts)
 
 
 def weight_column(weight: Any, rows: int) -> dict[str, pd.Series]:
@@ -59,17 +63,6 @@ def weight_column(weight: Any, rows: int) -> dict[str, pd.Series]:
         return {}
     values = as_series(weight, "weight", rows).astype(np.float32)
     return {} if (values == 1).all() else {"weight": values}
-
-
-def train_hook(
-    watch: Watcher, describe: Callable[[dict[str, Any]], Fit], best_round: Callable[[Any], int | None]
-) -> Hook:
-    def on_train(train: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        return watch(
-            lambda: describe(named_arguments(train, args, kwargs)), lambda: train(*args, **kwargs), best_round
-        )
-
-    return on_train
 
 
 def note_cv_subset(subset: Any) -> Any:
@@ -98,15 +91,17 @@ def cv_hook(watch: Watcher, describe: Callable[[dict[str, Any], Any, Any], Fit])
             return Fit(
                 replace(fit.fold, notes=(*fit.fold.notes, note)),
                 replace(fit.trial, unrecorded=(*fit.trial.unrecorded, "the other splits")),
+                fit.parts,
             )
 
-        # An early stop cuts the history at the best round.
-        return watch(
-            last_split, lambda: history, lambda _: next((len(history[key]) for key in history), None)
-        )
+        def outcome(trial: Trial, _: Any) -> Trial:
+            # An early stop cuts the history at the best round.
+            return replace(trial, best_round=next((len(history[key]) for key in history), None))
+
+        return watch(last_split, lambda: history, outcome)
 
     return on_cv
 
 
 def _same(part: Part, other: Part) -> bool:
-    return part.features.equals(other.features)
+    return part.features.equals(other.features) and np.array_equal(part.label, other.label, equal_nan=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -15,12 +15,13 @@ from cvn_assets.data.capture_fit import (
     Watcher,
     cv_hook,
     describe_fit,
+    named_arguments,
     note_cv_subset,
-    train_hook,
     weight_column,
 )
+from cvn_assets.data.capture_snapshot import Snapshot
 from cvn_assets.data.fold import Trial
-from cvn_assets.data.fold_parts import Part, as_frame, as_series, index_of
+from cvn_assets.data.fold_parts import Part, as_frame, as_series
 from cvn_assets.data.hooks import hooked_function, hooked_method
 from cvn_assets.data.trial_params import plain_params
 
@@ -28,10 +29,10 @@ from cvn_assets.data.trial_params import plain_params
 @dataclass(frozen=True, eq=False)
 class _Slice:
     whole: xgb.DMatrix
-    rows: Any
+    rows: np.ndarray
 
 
-Inputs = WeakKeyDictionary[xgb.DMatrix, tuple[Any, Any] | _Slice]
+Inputs = WeakKeyDictionary[xgb.DMatrix, tuple[Snapshot, Snapshot] | _Slice]
 
 
 @contextmanager
@@ -42,15 +43,21 @@ def watching_xgboost(watch: Watcher) -> Iterator[None]:
     def on_create(create: Callable[..., None], matrix: Any, /, *args: Any, **kwargs: Any) -> None:
         create(matrix, *args, **kwargs)
         given = {**dict(zip(("data", "label"), args, strict=False)), **kwargs}
-        # A shallow copy is free, and pandas keeps it as it is if the user edits the frame afterwards.
-        X = given["data"].copy(deep=False) if isinstance(given["data"], pd.DataFrame) else given["data"]
-        inputs[matrix] = (X, given.get("label"))
+        # XGBoost has read the rows by now. The copy is freed with the matrix.
+        inputs[matrix] = (Snapshot.of(given.get("data")), Snapshot.of(given.get("label")))
+
+    def on_train(train: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        return watch(
+            lambda: _describe(named_arguments(train, args, kwargs), inputs),
+            lambda: train(*args, **kwargs),
+            _outcome,
+        )
 
     def on_slice(
         cut: Callable[..., Any], whole: xgb.DMatrix, /, rindex: Any, *args: Any, **kwargs: Any
     ) -> Any:
         matrix = cut(whole, rindex, *args, **kwargs)
-        inputs[matrix] = _Slice(whole, rindex)
+        inputs[matrix] = _Slice(whole, np.array(rindex))
         return note_cv_subset(matrix)
 
     def describe_cv(call: dict[str, Any], train: xgb.DMatrix, val: xgb.DMatrix) -> Fit:
@@ -63,13 +70,16 @@ def watching_xgboost(watch: Watcher) -> Iterator[None]:
         hooked_function(xgb.cv, cv_hook(watch, describe_cv)),
         hooked_method(xgb.DMatrix, "__init__", on_create),
         hooked_method(xgb.QuantileDMatrix, "__init__", on_create),
-        hooked_function(xgb.train, train_hook(watch, lambda call: _describe(call, inputs), _best_round)),
+        hooked_function(xgb.train, on_train),
     ):
         yield
 
 
-def _best_round(booster: xgb.Booster) -> int | None:
-    return None if (best := booster.attr("best_iteration")) is None else int(best) + 1
+def _outcome(trial: Trial, booster: xgb.Booster) -> Trial:
+    best, score = booster.attr("best_iteration"), booster.attr("best_score")
+    if best is None or score is None:
+        return trial
+    return replace(trial, best_round=int(best) + 1, best_score=float(score))
 
 
 def _describe(call: dict[str, Any], inputs: Inputs) -> Fit:
@@ -101,13 +111,19 @@ def _trial(call: dict[str, Any], stopper: xgb.callback.EarlyStopping | None) -> 
         "a custom metric": call["custom_metric"] is not None,
         "an initial model": call["xgb_model"] is not None,
         "initial scores": call["dtrain"].get_base_margin().size > 0,
+        "a schedule of parameters": any(
+            isinstance(each, xgb.callback.LearningRateScheduler) for each in call["callbacks"] or ()
+        ),
     }
+    params = _as_dict(call["params"])
+    if len(feature_weights := call["dtrain"].get_float_info("feature_weights")):
+        params["feature_weights"] = feature_weights
     if unrecorded["a custom metric"]:
         # They are about the metric that a replay lacks.
         stopping = {}
     return Trial(
         "xgboost",
-        plain_params(_as_dict(call["params"])),
+        plain_params(params),
         rounds=int(call["num_boost_round"]),
         patience=int(patience) if patience else None,
         stopping=plain_params(stopping),
@@ -123,24 +139,33 @@ def _as_dict(params: Any) -> dict[str, Any]:
 
 
 def _part(matrix: xgb.DMatrix, inputs: Inputs, notes: list[str]) -> Part:
-    if isinstance(given := inputs.get(matrix, (None, None)), _Slice):
-        return _part(given.whole, inputs, notes).take(np.asarray(given.rows))
-    X, y = given
-    if isinstance(X, pd.DataFrame | np.ndarray) or hasattr(X, "to_pandas"):
+    if isinstance(given := inputs.get(matrix), _Slice):
+        whole = _part(given.whole, inputs, notes).take(given.rows)
+        features, index = whole.features, whole.feature_index
+        y = Snapshot(whole.label, whole.label_index)
+    else:
+        X, y = given or (Snapshot(None), Snapshot(None))
+        features, index = _features(matrix, X.values, notes), X.index
+        if given is None:
+            notes.append("A DMatrix was built before the block, so the indexes of X and y are not known.")
+    y = y.unless_replaced(matrix.get_label(), "the label", len(features))
+    label = as_series(y.values, "the label", len(features))
+    return Part(features, label, index, y.index, weight_column(matrix.get_weight(), len(label)))
+
+
+def _features(matrix: xgb.DMatrix, X: Any, notes: list[str]) -> pd.DataFrame:
+    if isinstance(X, pd.DataFrame | pd.Series | np.ndarray):
         features = as_frame(X, "the DMatrix's data", matrix.feature_names)
         if not np.isnan(matrix.missing):
             features = features.mask(features == matrix.missing)
     else:
         features = as_frame(_stored_values(matrix), "the DMatrix's data", matrix.feature_names)
-        if X is None:
-            notes.append("A DMatrix was built before the block, so the indexes of X and y are not known.")
         if isinstance(matrix, xgb.QuantileDMatrix):
             notes.append("Feature values were read back from a QuantileDMatrix, so they are rounded to bins.")
     kinds = zip(features.columns, matrix.feature_types or (), strict=False)
     if categorical := [name for name, kind in kinds if kind == "c"]:
         features = features.astype(dict.fromkeys(categorical, "category"))
-    label = as_series(matrix.get_label(), "the label", len(features))
-    return Part(features, label, index_of(X), index_of(y), weight_column(matrix.get_weight(), len(label)))
+    return features
 
 
 def _stored_values(matrix: xgb.DMatrix) -> np.ndarray:

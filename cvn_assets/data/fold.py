@@ -32,6 +32,8 @@ class Split:
     label_end: NDArray | None = None
     trade_return: NDArray[np.float64] | None = None
     weight: NDArray[np.float64] | None = None
+    float64_features: NDArray[np.void] | None = None
+    """A record for each row: the features of a LightGBM capture whose distinct values float32 would merge."""
 
     def __len__(self) -> int:
         return len(self.label)
@@ -40,6 +42,18 @@ class Split:
         columns = {column.name: getattr(self, column.name) for column in fields(self)}
         taken = {name: values[rows] for name, values in columns.items() if values is not None}
         return Split(**{**taken, "features": np.asfortranarray(taken["features"])})
+
+    @property
+    def float64_columns(self) -> dict[str, NDArray[np.float64]]:
+        records: Any = self.float64_features
+        return {} if records is None else {name: records[name] for name in records.dtype.names}
+
+
+def as_records(columns: Mapping[str, NDArray]) -> NDArray[np.void]:
+    """One or more columns as `Split.float64_features`."""
+    return np.rec.fromarrays(list(columns.values()), dtype=[(name, np.float64) for name in columns]).view(
+        np.ndarray
+    )
 
 
 @dataclass(frozen=True)
@@ -54,12 +68,16 @@ class Trial:
     """In the order given: `train`, `val`, `train_copy` (the train rows as a set of their own) or `other`."""
     best_round: int | None = None
     """Counted from 1, for both libraries. None when the fit did not stop early, or failed."""
+    best_score: float | None = None
+    """At the best round: LightGBM's first metric on val, or the metric that XGBoost stops on."""
     stopping: Mapping[str, Any] = field(default_factory=dict)
     """The early-stopping callback's further arguments, such as `min_delta`."""
     class_weight: str | None = None
     """The estimator's `class_weight`, which reaches the library as row weights."""
     buy_is_class_zero: bool = False
     """The estimator sorted text labels, and so took NOT_BUY for the positive class."""
+    ordinal_features: tuple[str, ...] = ()
+    """Categories that LightGBM read as the numbers of their levels, as it does ordered ones."""
     unrecorded: tuple[str, ...] = ()
     """What shaped the fit but cannot be stored, such as a custom objective."""
 

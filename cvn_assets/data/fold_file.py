@@ -30,6 +30,7 @@ class Stamp:
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     trials: tuple[Trial, ...] = ()
     notes: tuple[str, ...] = ()
+    float64_features: tuple[str, ...] = ()
 
     def as_text(self) -> str:
         return json.dumps({"version": FORMAT_VERSION, **asdict(self)})
@@ -110,12 +111,16 @@ def _arrow_table(fold: Fold) -> tuple[pa.Table, str]:
         if all(part is not None for part in parts):
             columns[name] = [_plain_array(part) for part in parts]
     names = distinct_feature_names(fold.feature_names)
-    categories = {}
+    float64_columns = [split.float64_columns for split in splits.values()]
+    categories, precise = {}, []
     for position, (name, given) in enumerate(zip(names, fold.feature_names, strict=True)):
         parts = [split.features[:, position] for split in splits.values()]
         if given in fold.categories:
             categories[name] = fold.categories[given]
             columns[name] = [_level_array(part, categories[name]) for part in parts]
+        elif all(given in each for each in float64_columns):
+            precise.append(name)
+            columns[name] = [pa.array(each[given]) for each in float64_columns]
         else:
             columns[name] = [pa.array(part) for part in parts]
     arrays = [pa.chunked_array(parts) for parts in columns.values()]
@@ -123,7 +128,8 @@ def _arrow_table(fold: Fold) -> tuple[pa.Table, str]:
         pa.field(name, array.type, nullable=array.null_count > 0)
         for name, array in zip(columns, arrays, strict=True)
     )
-    return pa.table(arrays, schema=schema), Stamp(names, categories, fold.trials, fold.notes).as_text()
+    stamp = Stamp(names, categories, fold.trials, fold.notes, tuple(precise))
+    return pa.table(arrays, schema=schema), stamp.as_text()
 
 
 def _plain_array(values: NDArray) -> pa.Array:

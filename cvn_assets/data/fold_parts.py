@@ -83,7 +83,14 @@ def fold_from_parts(parts: Mapping[str, Part], *, every_column_is_a_feature: boo
     columns = [Column(name, partial(_feature, parts, position)) for position, name in enumerate(names)]
     ends = np.cumsum([len(part.features) for part in parts.values()])
     rows = {"val": np.arange(0), **dict(zip(parts, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))}
-    source = Source(_SOURCE, int(ends[-1]), columns, Stamp(tuple(names) if every_column_is_a_feature else ()))
+    # The libraries number levels in train's order, and an ordered category means nothing in another.
+    levels = {
+        name: tuple(map(str, dtype.categories))
+        for name, dtype in zip(names, parts["train"].features.dtypes, strict=True)
+        if isinstance(dtype, pd.CategoricalDtype)
+    }
+    stamp = Stamp(tuple(names) if every_column_is_a_feature else (), levels)
+    source = Source(_SOURCE, int(ends[-1]), columns, stamp)
 
     joined = {"label": _join([part.label for part in parts.values()]), **_joined_extras(parts)}
     indexes = _pandas_indexes(parts, notes)
@@ -106,8 +113,11 @@ def _feature(parts: Mapping[str, Part], position: int) -> pd.Series:
 
 def _join(pieces: list[pd.Series]) -> pd.Series:
     joined = pd.concat(pieces, ignore_index=True)
-    # Joining forgets the type when the splits have different levels.
-    return joined.astype("category") if isinstance(pieces[0].dtype, pd.CategoricalDtype) else joined
+    if not isinstance(pieces[0].dtype, pd.CategoricalDtype):
+        return joined
+    # Joining forgets the type when the splits have different levels, and may spell the level 1 as 1.0.
+    levels = dict.fromkeys([*pieces[0].cat.categories, *joined.astype("category").cat.categories])
+    return joined.astype(pd.CategoricalDtype(pd.Index(list(levels))))
 
 
 def _joined_extras(parts: Mapping[str, Part]) -> dict[str, pd.Series]:

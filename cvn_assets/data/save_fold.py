@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cvn_assets.data.fold import Trial
+from cvn_assets.data.fold_file import distinct_feature_names
 from cvn_assets.data.fold_output import fold_path, write_fold_output
 from cvn_assets.data.fold_parts import Part, as_frame, as_series, fold_from_parts, index_of
 from cvn_assets.data.trial_params import PATIENCE_NAMES, ROUNDS_NAMES, first_given, plain_params
@@ -61,7 +62,7 @@ def save_fold(
             if values.get(split) is not None
         }
         parts[split] = replace(part, features=_in_train_order(split, part, parts["train"], notes), extras=own)
-    trials = () if params is None else (_trial(params, library, notes),)
+    trials = () if params is None else (_trial(params, library, parts["train"], notes),)
     fold = fold_from_parts(parts, every_column_is_a_feature=False, notes=notes)
     write_fold_output(replace(fold, trials=trials), target)
     return target
@@ -109,7 +110,7 @@ def _by_split(name: str, values: Any, parts: Mapping[str, Part]) -> Mapping[str,
 
 
 def _trial(
-    params: Mapping[str, Any], library: Literal["lightgbm", "xgboost"] | None, notes: list[str]
+    params: Mapping[str, Any], library: Literal["lightgbm", "xgboost"] | None, train: Part, notes: list[str]
 ) -> Trial:
     if not isinstance(params, Mapping):
         raise InputError(f"params must be a dict, such as model.get_params(); got {type(params).__name__}")
@@ -124,10 +125,12 @@ def _trial(
         notes.append(f"The parameters name no early_stopping_rounds, so replays use {ASSUMED_PATIENCE}.")
     if "class_weight" in plain:
         notes.append("Replays do not apply class_weight. Pass the row weights as weight=, or use capture.")
+    ordered = [str(name) for name, dtype in train.features.dtypes.items() if getattr(dtype, "ordered", False)]
     return Trial(
         library,
         {"objective": "binary" if library == "lightgbm" else "binary:logistic", **plain},
         rounds=int(rounds or ASSUMED_ROUNDS),
         patience=int(patience or ASSUMED_PATIENCE),
+        ordinal_features=distinct_feature_names(ordered) if library == "lightgbm" else (),
         unrecorded=("a custom objective",) if callable(params.get("objective")) else (),
     )

@@ -6,7 +6,8 @@ from cvn_assets.data.fold import Fold, Trial
 from cvn_assets.errors import TrainingError
 from cvn_assets.forensics.probe import Probe, Sheet
 from cvn_assets.forensics.replay_changes import Change, other_changes, plainest, slower, without_class_weight
-from cvn_assets.forensics.replay_fit import Replay, Setup, replay
+from cvn_assets.forensics.replay_fit import MOST_ROUNDS, Replay, Setup, replay
+from cvn_assets.forensics.replay_match import lacking, mismatch
 from cvn_assets.forensics.replay_signal import measure_signal
 from cvn_assets.forensics.theta_sweep import theta_sweep
 from cvn_assets.metrics.thresholds import f1_buy
@@ -32,7 +33,14 @@ STOP_WITHOUT_SIGNAL = Probe(
     ("H1",),
     "Early stopping is doing its job. Try other features, a shorter label horizon or more rows.",
 )
-REPLAY_PROBES = (STOP_BY_WEIGHT, STOP_BY_SETUP, STOP_WITHOUT_SIGNAL)
+STOP_NOT_REPRODUCED = Probe(
+    "early_stop_not_reproduced",
+    False,
+    "Training stops early, and the replay cannot train the same model, so the cause is not known.",
+    ("H1",),
+    "To find the cause, capture a training that uses only the library's own parameters.",
+)
+REPLAY_PROBES = (STOP_BY_WEIGHT, STOP_BY_SETUP, STOP_WITHOUT_SIGNAL, STOP_NOT_REPRODUCED)
 
 EARLY = 3
 """A best round up to this is an early stop. A cure lasts longer, and this many times as long as before."""
@@ -61,9 +69,13 @@ def explain_early_stop(fold: Fold, *, has_signal: bool) -> Sheet:
         "trials": len(trials),
         "trials_stopped_early": sum(map(_is_early, trials)),
         "captured_best_round": trial.best_round,
-        "not_replayed": trial.unrecorded,
+        "not_replayed": lacking(trial, fold),
+        "reproduced": None,
         "replays": [],
     }
+    if (trial.best_round or 0) > MOST_ROUNDS:
+        # No early stop, and further than a replay goes.
+        return sheet
     try:
         _Inquiry(fold, trial, sheet).explain(has_signal)
     except TrainingError as error:
@@ -78,10 +90,19 @@ def _is_early(trial: Trial) -> bool:
 class _Inquiry:
     def __init__(self, fold: Fold, trial: Trial, sheet: Sheet) -> None:
         self.fold, self.trial, self.sheet = fold, trial, sheet
-        self.setup = Setup.of(trial)
-        self.base = self._replay("as captured", self.setup)
+        self.setup = Setup.of(trial, fold)
+        self.base = replay(fold, self.setup)
+        self.mismatch = mismatch(trial, fold, self.base)
+        self._record("closest replay" if self.mismatch else "as captured", self.base)
+        if trial.best_round:
+            sheet.metrics["reproduced"] = not self.mismatch
         self.losses = [metric for metric in self.base.curves if not metric.startswith(_RANKING_METRICS)]
-        self.opening = f"Training stops at round {trial.best_round or self.base.best_round}"
+        self.opening = f"Training stops at round {trial.best_round}"
+        if not trial.best_round:
+            self.opening = (
+                "The fold holds no best round to check a replay against. With its parameters, a replay "
+                f"stops at round {self.base.best_round}"
+            )
         if sheet.metrics["trials"] > 1 and _is_early(trial):
             share = "In {trials_stopped_early} of {trials} trials".format(**sheet.metrics)
             self.opening = f"{share} training stops by round {EARLY}. One stops at round {trial.best_round}"
@@ -91,10 +112,10 @@ class _Inquiry:
         if self.trial.rounds <= EARLY:
             observed = f"Training is allowed only {self.trial.rounds} round(s). Raise the number of rounds."
             self.sheet.warn(STOP_BY_SETUP, observed, hypotheses=("H7",))
+        elif self.mismatch:
+            self._admit_mismatch(self.mismatch)
         elif self.base.best_round <= EARLY:
             self._find_cause(weight, has_signal)
-        elif _is_early(self.trial):
-            self._blame_unrecorded()
         elif weight and self.losses and self._cures(unweighted := self._replay(weight.name, weight.setup)):
             self._blame_weight(weight, unweighted)
 
@@ -156,17 +177,16 @@ class _Inquiry:
             f"the stopping metric ({' and '.join(self.losses)}) counts that as getting worse. {advice}",
         )
 
-    def _blame_unrecorded(self) -> None:
-        lacking = " or ".join(self.trial.unrecorded) or "a callback, or a parameter that is not replayed"
-        advice = "Look there first."
+    def _admit_mismatch(self, mismatch: str) -> None:
+        if not _is_early(self.trial):
+            self.sheet.skip(f"the replay could not reproduce the training: {mismatch}", *REPLAY_PROBES)
+            return
+        observed = f"{self.opening}. The replay could not reproduce that, so it names no cause: {mismatch}."
         if has_metric := "a custom metric" in self.trial.unrecorded:
-            advice = "A metric at a fixed threshold, such as F1 at 0.5, is flat at first: stop on log loss."
-        self.sheet.warn(
-            STOP_BY_SETUP,
-            f"{self.opening}, but the replay runs to round {self.base.best_round}. "
-            f"The cause is in what the replay lacks: {lacking}. {advice}",
-            hypotheses=("H6",) if has_metric else ("H1", "H7"),
-        )
+            observed += (
+                " If that metric has a fixed threshold, as F1 at 0.5 does, see if it is flat at first."
+            )
+        self.sheet.warn(STOP_NOT_REPRODUCED, observed, hypotheses=("H6",) if has_metric else ())
 
     def _cures(self, result: Replay) -> bool:
         """More rounds are not enough, since a lower rate stretches any fit without making it better."""
@@ -193,7 +213,9 @@ class _Inquiry:
         return f"the best round is then {result.best_round}, {gain}"
 
     def _replay(self, name: str, setup: Setup) -> Replay:
-        result = replay(self.fold, setup)
+        return self._record(name, replay(self.fold, setup))
+
+    def _record(self, name: str, result: Replay) -> Replay:
         self.sheet.metrics["replays"].append({"change": name, **_trace(self.fold, result)})
         return result
 

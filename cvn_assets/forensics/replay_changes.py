@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from cvn_assets.data.fold import Fold, Trial
-from cvn_assets.data.trial_params import tree_limit_names
-from cvn_assets.forensics.replay_fit import BINARY, LOG_LOSS, METRIC_KEY, Setup
+from cvn_assets.data.trial_params import constraint_names, tree_limit_names
+from cvn_assets.forensics.replay_fit import BINARY, METRIC_KEY, Setup
 
 _DEFAULT_RATE = {"lightgbm": 0.1, "xgboost": 0.3}
 _ENOUGH_PATIENCE = 30
@@ -37,7 +37,8 @@ def without_class_weight(setup: Setup) -> Change | None:
 
 
 def slower(setup: Setup) -> Change:
-    rate = float(setup.trial.params.get("learning_rate", _DEFAULT_RATE[setup.trial.library]))
+    default = 0.5 if setup.trial.params.get("booster") == "gblinear" else _DEFAULT_RATE[setup.trial.library]
+    rate = float(setup.trial.params.get("learning_rate", default))
     lower = min(rate / 5, 0.05)
     return Change(
         f"learning rate {lower:.2g}",
@@ -91,7 +92,7 @@ def other_changes(fold: Fold, setup: Setup, metrics: Sequence[str]) -> Iterator[
             f"Raise the patience to {_ENOUGH_PATIENCE} rounds",
             ("H1",),
         )
-    yield from _other_metric(setup, metrics, LOG_LOSS[trial.library])
+    yield from _other_metric(setup, metrics, setup.log_loss_metric)
     if limits := [name for name in tree_limit_names(trial) if name in trial.params]:
         yield Change(
             "default tree limits",
@@ -100,8 +101,13 @@ def other_changes(fold: Fold, setup: Setup, metrics: Sequence[str]) -> Iterator[
             "Start again from the default tree limits",
             ("H7",),
         )
+    if constraints := [name for name in constraint_names(trial) if name in trial.params]:
+        names = " and ".join(constraints)
+        free = setup.with_params(dict.fromkeys(constraints))
+        yield Change("no constraints", free, names, f"Remove {names}", ("H7",))
     yield slower(setup)
-    yield from _other_metric(setup, metrics, "auc")
+    # LightGBM has another name for the AUC of a model with one output for each class.
+    yield from _other_metric(setup, metrics, "auc_mu" if setup.log_loss_metric == "multi_logloss" else "auc")
 
 
 def _other_metric(setup: Setup, metrics: Sequence[str], wanted: str) -> Iterator[Change]:

@@ -17,7 +17,8 @@ MOST_ROUNDS = 200
 """A replay asks whether training gets past its first rounds, so it need not run to the end."""
 
 METRIC_KEY = {"lightgbm": "metric", "xgboost": "eval_metric"}
-LOG_LOSS = {"lightgbm": "binary_logloss", "xgboost": "logloss"}
+_LOG_LOSS = {"lightgbm": "binary_logloss", "xgboost": "logloss"}
+_TWO_OUTPUT_LOG_LOSS = {"lightgbm": "multi_logloss", "xgboost": "mlogloss"}
 BINARY = {"lightgbm": "binary", "xgboost": "binary:logistic"}
 _NO_METRIC = {"none", "null", "na", "custom"}
 
@@ -32,17 +33,21 @@ class Setup:
     weighted: bool = True
 
     @classmethod
-    def of(cls, trial: Trial) -> "Setup":
-        params, metric_key = replayable_params(trial), METRIC_KEY[trial.library]
-        two_outputs = str(params.get("objective")).startswith(("multi", "softmax"))
-        if two_outputs or "a custom objective" in trial.unrecorded:
+    def of(cls, trial: Trial, fold: Fold) -> "Setup":
+        params = replayable_params(trial, fold.feature_names)
+        if "a custom objective" in trial.unrecorded:
             params["objective"] = BINARY[trial.library]
-        if two_outputs or str(params.get(metric_key, "")).strip("[']").lower() in _NO_METRIC:
-            params[metric_key] = LOG_LOSS[trial.library]
+        if not has_built_in_metric(trial.library, params):
+            params[METRIC_KEY[trial.library]] = _LOG_LOSS[trial.library]
         valid_sets = tuple(dict.fromkeys(name for name in trial.valid_sets if name != "other"))
         if "val" not in valid_sets:
             valid_sets += ("val",)
         return cls(replace(trial, params=params, valid_sets=valid_sets))
+
+    @property
+    def log_loss_metric(self) -> str:
+        two_outputs = str(self.trial.params.get("num_class", 1)) not in ("0", "1")
+        return (_TWO_OUTPUT_LOG_LOSS if two_outputs else _LOG_LOSS)[self.trial.library]
 
     def changed(self, **fields: Any) -> "Setup":
         return replace(self, trial=replace(self.trial, **fields))
@@ -56,6 +61,8 @@ class Setup:
 @dataclass(frozen=True, eq=False)
 class Replay:
     best_round: int
+    best_score: float
+    """As `Trial.best_score`."""
     curves: Curves
     """Each metric that can stop the fit, on val, round by round."""
     probabilities: NDArray
@@ -64,31 +71,37 @@ class Replay:
     log_loss: float
 
 
+def has_built_in_metric(library: str, params: Mapping[str, Any]) -> bool:
+    return str(params.get(METRIC_KEY[library], "")).strip("[']").lower() not in _NO_METRIC
+
+
 def replay(fold: Fold, setup: Setup) -> Replay:
     """Raises `TrainingError` when the library refuses the data or the parameters."""
     fit = _fit_lightgbm if setup.trial.library == "lightgbm" else _fit_xgboost
     try:
-        best_round, scores, curves = fit(fold, setup)
+        best_round, best_score, scores, curves = fit(fold, setup)
     except (ValueError, TypeError, KeyError) as error:
         raise TrainingError(_first_line(error)) from None
-    scores = np.clip(scores, 0, 1)
+    scores = np.clip(scores if scores.ndim == 1 else scores[:, -1], 0, 1)
     probabilities = 1 - scores if setup.trial.buy_is_class_zero else scores
     auc, loss = roc_auc(fold.val.label, probabilities), log_loss(fold.val.label, probabilities)
     if auc is None or loss is None:
         raise TrainingError("val lacks one of the classes")
-    return Replay(best_round, curves, probabilities, auc, loss)
+    return Replay(best_round, best_score, curves, probabilities, auc, loss)
 
 
-def _fit_lightgbm(fold: Fold, setup: Setup) -> tuple[int, NDArray, Curves]:
+def _fit_lightgbm(fold: Fold, setup: Setup) -> tuple[int, float, NDArray, Curves]:
     import lightgbm as lgb
 
     trial, targets = setup.trial, _targets(fold.train, setup)
-    categorical = [position for position, name in enumerate(fold.feature_names) if name in fold.categories]
-    train = lgb.Dataset(fold.train.features, **targets, categorical_feature=categorical)
+    unordered = fold.categories.keys() - trial.ordinal_features
+    categorical = [position for position, name in enumerate(fold.feature_names) if name in unordered]
+    X_train, X_val = (_as_lightgbm_read(split, fold) for split in (fold.train, fold.val))
+    train = lgb.Dataset(X_train, **targets, categorical_feature=categorical)
     sets = {
         "train": train,
-        "train_copy": train.create_valid(fold.train.features, targets["label"]),
-        "val": train.create_valid(fold.val.features, **_targets(fold.val, setup)),
+        "train_copy": train.create_valid(X_train, targets["label"]),
+        "val": train.create_valid(X_val, **_targets(fold.val, setup)),
     }
     first_only, min_delta = bool(trial.stopping.get("first_metric_only")), trial.stopping.get("min_delta", 0)
     history: dict[str, Any] = {}
@@ -108,10 +121,20 @@ def _fit_lightgbm(fold: Fold, setup: Setup) -> tuple[int, NDArray, Curves]:
         raise ValueError(error) from None
     curves = dict(list(history["val"].items())[: 1 if first_only else None])
     best_round = booster.best_iteration or booster.current_iteration()
-    return best_round, np.asarray(booster.predict(fold.val.features)), curves
+    best_score = next(iter(curves.values()))[best_round - 1]
+    return best_round, best_score, np.asarray(booster.predict(X_val)), curves
 
 
-def _fit_xgboost(fold: Fold, setup: Setup) -> tuple[int, NDArray, Curves]:
+def _as_lightgbm_read(split: Split, fold: Fold) -> NDArray:
+    if split.float64_features is None:
+        return split.features
+    values = split.features.astype(np.float64)
+    for name, column in split.float64_columns.items():
+        values[:, fold.feature_names.index(name)] = column
+    return values
+
+
+def _fit_xgboost(fold: Fold, setup: Setup) -> tuple[int, float, NDArray, Curves]:
     import xgboost as xgb
 
     def matrix(split: Split, **targets: Any) -> xgb.DMatrix:
@@ -124,10 +147,12 @@ def _fit_xgboost(fold: Fold, setup: Setup) -> tuple[int, NDArray, Curves]:
     }
     if "train_copy" in trial.valid_sets:
         sets["train_copy"] = matrix(fold.train, label=sets["train"].get_label())
+    params = {**trial.params, "verbosity": 0}
+    sets["train"].set_info(feature_weights=params.pop("feature_weights", None))
     stopper = xgb.callback.EarlyStopping(rounds=trial.patience or MOST_ROUNDS, **trial.stopping)
     history: dict[str, Any] = {}
     booster = xgb.train(
-        {**trial.params, "verbosity": 0},
+        params,
         sets["train"],
         min(trial.rounds, MOST_ROUNDS),
         evals=[(sets[name], name) for name in trial.valid_sets],
@@ -136,8 +161,14 @@ def _fit_xgboost(fold: Fold, setup: Setup) -> tuple[int, NDArray, Curves]:
         callbacks=[stopper],
     )
     metric, best_round = stopper.metric_name or list(history["val"])[-1], booster.best_iteration + 1
-    scores = booster.predict(sets["val"], iteration_range=(0, best_round))
-    return best_round, scores, {metric: history["val"][metric]}
+    if params.get("booster") == "gblinear":
+        # A linear model cannot be cut back to an earlier round.
+        scores = xgb.train(params, sets["train"], best_round).predict(sets["val"])
+    else:
+        scores = booster.predict(sets["val"], iteration_range=(0, best_round))
+    if params.get("objective") == "binary:logitraw":
+        scores = (1 + np.tanh(scores / 2)) / 2
+    return best_round, booster.best_score, scores, {metric: history["val"][metric]}
 
 
 def _targets(split: Split, setup: Setup) -> dict[str, Any]:
