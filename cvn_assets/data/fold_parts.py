@@ -117,7 +117,7 @@ def _join(pieces: list[pd.Series]) -> pd.Series:
         return joined
     # Joining forgets the type when the splits have different levels, and may spell the level 1 as 1.0.
     levels = dict.fromkeys([*pieces[0].cat.categories, *joined.astype("category").cat.categories])
-    return joined.astype(pd.CategoricalDtype(pd.Index(list(levels))))
+    return joined.astype(pd.CategoricalDtype(pd.Index(list(levels), dtype=object)))
 
 
 def _joined_extras(parts: Mapping[str, Part]) -> dict[str, pd.Series]:

@@ -103,11 +103,15 @@ def _fit_lightgbm(fold: Fold, setup: Setup) -> tuple[int, float, NDArray, Curves
         "train_copy": train.create_valid(X_train, targets["label"]),
         "val": train.create_valid(X_val, **_targets(fold.val, setup)),
     }
+    params = {**trial.params, "verbosity": -1, "deterministic": True, "force_col_wise": True}
+    if not params.get("monotone_constraints"):
+        # LightGBM crashes the process on a method with no constraints to apply.
+        params.pop("monotone_constraints_method", None)
     first_only, min_delta = bool(trial.stopping.get("first_metric_only")), trial.stopping.get("min_delta", 0)
     history: dict[str, Any] = {}
     try:
         booster = lgb.train(
-            {**trial.params, "verbosity": -1, "deterministic": True, "force_col_wise": True},
+            params,
             train,
             min(trial.rounds, MOST_ROUNDS),
             valid_sets=[sets[name] for name in trial.valid_sets],

@@ -72,10 +72,17 @@ def test_declared_categories_overrule_the_types(path, declared):
     assert explain_early_stop(fold, has_signal=True).metrics["reproduced"]
 
 
-def test_a_constraint_that_ends_training_is_named(path):
-    fold = captured(path, interaction_constraints=[[5]], metric="binary_logloss")
+@pytest.mark.parametrize(
+    ("params", "named"),
+    [
+        ({"interaction_constraints": [[5]]}, "interaction_constraints"),
+        ({"mc": [-1, -1, 0, 0, 0, 0], "mc_method": "advanced"}, "monotone_constraints"),
+    ],
+)
+def test_a_constraint_that_ends_training_is_named(path, params, named):
+    fold = captured(path, **params)
     (finding,) = explain_early_stop(fold, has_signal=True).findings
-    assert "Remove interaction_constraints" in finding.message
+    assert f"Remove {named}" in finding.message
 
 
 @pytest.mark.parametrize(
