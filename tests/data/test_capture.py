@@ -103,7 +103,7 @@ def test_training_is_unchanged_and_a_replay_repeats_it(script, path):
 @every_api
 def test_a_shifted_label_index_is_kept(script, path):
     fold = captured(path, script, DATA._replace(y_train=DATA.y_train.shift(freq="15min")))
-    assert set(fold.train.label_timestamp - fold.train.timestamp) == {np.timedelta64(15, "m")}
+    assert (fold.train.label_timestamp - fold.train.timestamp == np.timedelta64(15, "m")).all()
     np.testing.assert_array_equal(fold.val.label_timestamp, fold.val.timestamp)
 
 

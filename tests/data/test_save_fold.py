@@ -20,7 +20,7 @@ def saved(tmp_path):
 def test_frames_keep_both_indexes(saved):
     fold = saved(*DATA._replace(y_val=DATA.y_val.shift(freq="1h")))
     np.testing.assert_array_equal(fold.train.features, DATA.X_train)
-    assert set(fold.val.label_timestamp - fold.val.timestamp) == {np.timedelta64(1, "h")}
+    assert (fold.val.label_timestamp - fold.val.timestamp == np.timedelta64(1, "h")).all()
 
 
 @pytest.mark.parametrize("convert", [np.asarray, lambda each: each.to_numpy().tolist()])
