@@ -41,7 +41,7 @@ class CandleReader:
     def at_opens(self, column: int, cycle: Cycle) -> Candles:
         bars, opens = cycle.bars, cycle.opens
         opens = opens[(opens > PAST_CANDLES * bars) & (opens <= len(self._rows) - bars)]
-        values = self._rows.values[opens[:, None] - [0, 1, bars + 1], column].astype(np.float64)
+        values = self._rows.values[opens[:, None] - np.array([0, 1, bars + 1]), column].astype(np.float64)
         kept = np.flatnonzero(np.isfinite(values).all(axis=1))[-MOST_CANDLES:]
         opens, (new, old, older) = opens[kept], values[kept].T
         if (key := (bars, opens.tobytes())) not in self._measured:

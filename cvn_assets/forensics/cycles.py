@@ -22,14 +22,9 @@ class Cycle:
     """The rows on which the column takes in a new candle."""
 
 
-def is_held(rows: Rows) -> NDArray[np.bool_]:
-    """Whether each column repeats the previous row's value about half the time, or more."""
-    return (rows.ranks[1:] == rows.ranks[:-1]).mean(axis=0) > 0.45
-
-
 def find_cycles(rows: Rows) -> dict[int, Cycle]:
     """By column. Later bars play no part, so the search adds no luck to a test of what they do."""
-    sizes, held = _change_sizes(rows.ranks), is_held(rows)
+    sizes, held = _change_sizes(rows.ranks), rows.is_held
     periods = _jump_periods(sizes, rows.bars)
     for column in np.flatnonzero(held):
         periods[column] = np.bincount(np.diff(np.flatnonzero(sizes[:, column])), minlength=1).argmax()
@@ -42,7 +37,7 @@ def cycles_like(known: Mapping[int, Cycle], rows: Rows) -> dict[int, Cycle]:
 
 
 def _placed(rows: Rows, periods: Mapping[int, int]) -> dict[int, Cycle]:
-    held, cycles = is_held(rows), {}
+    held, cycles = rows.is_held, {}
     for column, bars in periods.items():
         sizes = _change_sizes(rows.ranks[:, column])
         opens = _held_opens(np.flatnonzero(sizes), bars) if held[column] else _jumps(sizes, rows.bars % bars)

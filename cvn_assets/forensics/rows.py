@@ -99,6 +99,11 @@ class Rows:
         return np.einsum("ij,ij->j", self.ranks[1:], self.ranks[:-1]) / max(len(self), 1)
 
     @cached_property
+    def is_held(self) -> NDArray[np.bool_]:
+        """Whether each feature repeats the previous row's value about half the time, or more."""
+        return (self.ranks[1:] == self.ranks[:-1]).sum(axis=0) > 0.45 * len(self)
+
+    @cached_property
     def news(self) -> NDArray[np.float32]:
         """What each value adds to the previous row's. This turns a price or a slow average into a return."""
         news = np.zeros_like(self.ranks)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cvn_assets.forensics.candle_spans import CandleReader, Candles
-from cvn_assets.forensics.cycles import Cycle, cycles_like, find_cycles, is_held
+from cvn_assets.forensics.cycles import Cycle, cycles_like, find_cycles
 from cvn_assets.forensics.rows import Rows, cross_correlation, standardised
 from cvn_assets.forensics.witnesses import find_witnesses
 
@@ -69,7 +69,7 @@ def find_leads(splits: Iterable[Rows], lag: int) -> dict[int, Lead]:
     # A column under test is a last resort as a witness, and none at all if it holds its value.
     credit = np.ones(longest.values.shape[1])
     credit[list(cycles)] = 0.7
-    if not (witnesses := find_witnesses(splits, lag, credit * ~is_held(longest))):
+    if not (witnesses := find_witnesses(splits, lag, credit * ~longest.is_held)):
         return {}
     by_split = [cycles, *(cycles_like(cycles, rows) for rows in splits[1:])]
     readers = [CandleReader(rows, seen) for rows, seen in zip(splits, witnesses, strict=True)]

@@ -84,7 +84,10 @@ def find_step(rows: Rows) -> Step | None:
     if not rows.has_labels:
         return None
     voters: dict[int, list[int]] = {}
-    for column, lag in onsets(rows).items():
+    lags = onsets(rows)
+    prompt = {column: lag for column, lag in lags.items() if not rows.is_held[column]}
+    # Slower candles that were joined too soon may outnumber the features of the fold's own bars.
+    for column, lag in (prompt if ALIGNED in prompt.values() else lags).items():
         voters.setdefault(lag, []).append(column)
     sizes = {lag: np.abs(rows.response[rows.reach + lag, columns]) for lag, columns in voters.items()}
     votes = {

@@ -32,6 +32,19 @@ def test_a_candle_is_blocked_at_its_open_and_cleared_at_its_close(features, bars
         assert_cleared(with_candles(sample, sample.candles, bars, delay)[0])
 
 
+def test_many_slower_features_are_not_taken_for_late_labels():
+    sample = market("handful")
+    slow = sample.candles["close"].resample("1h").last()
+    columns = {
+        f"slow_{span}": at_rows(
+            (slow / slow.ewm(span=span).mean()).reindex(sample.candles.index, method="ffill")
+        )
+        for span in range(3, 15)
+    }
+    fold, names = with_added(sample.fold, **columns)
+    assert finding(diagnose(fold), "slower_candle_leak").columns == names
+
+
 def test_vouching_does_not_clear_it():
     fold, names = with_candles(market(), market().candles, 4, kinds=["return"])
     assert diagnose(fold, trusted_columns=names).first_divergence == "F4"
