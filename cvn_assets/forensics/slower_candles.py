@@ -24,7 +24,7 @@ MIN_CORRELATION = 0.22
 MIN_CANDLES = 40
 
 Subject = Literal["direction", "activity"]
-_OVER_PAST: dict[Subject, float] = {"direction": 0.75, "activity": 1.25}
+_OVER_PAST: dict[Subject, float] = {"direction": 0.5, "activity": 1.25}
 """How well it must know later bars, against closed ones. A busy spell lasts, and a move does not."""
 
 
@@ -93,9 +93,11 @@ def _leads(candles: Candles, bars: int, columns_tried: int) -> Iterator[Lead]:
     measures = np.concatenate([candles.direction, candles.activity], axis=2)
     earlier = _partial_correlations(forms, measures[:, 1:].reshape(len(forms), -1), before).max(axis=1)
     tries = forms.shape[1] * measures.shape[2] * columns_tried
+    # The highest and lowest points lie further out in a busy spell, so direction needs this as well.
+    usual = np.column_stack([candles.season, candles.activity[:, 1:3, :2].mean(axis=2)])
     for subject, spans in zip(_OVER_PAST, (candles.direction, candles.activity), strict=True):
         # Every measure of the last bars, but only the mean of older ones, to spare degrees of freedom.
-        past = np.column_stack([before, candles.season, spans[:, 1], spans[:, 2], spans[:, 3:].mean(axis=2)])
+        past = np.column_stack([before, usual, spans[:, 1], spans[:, 2], spans[:, 3:].mean(axis=2)])
         later = _partial_correlations(forms, spans[:, 0], past).max(axis=1)
         for correlation in later[later > _OVER_PAST[subject] * earlier].tolist():
             yield Lead(bars, len(past), subject, correlation, len(past) - past.shape[1] - 3, tries)
