@@ -20,6 +20,7 @@ MARKETS = {
     "Luck in each cell's fit": Market(cell_fit_noise=0.05),
     "Luck shared by a fold's fits": Market(fold_fit_noise=0.03),
     "The same, larger, with 2 folds": Market(folds=2, fold_fit_noise=0.05),
+    "The same, with 3 folds": Market(folds=3, fold_fit_noise=0.05),
     "One crypto": Market(cryptos=1),
     "One fold": Market(folds=1),
     "10 blocks (200 rows a cell, 16-bar labels)": Market(rows=200, horizon=16),

@@ -57,4 +57,10 @@ def predict(
     else:
         write_scores(scores, output)
     log_provenance(loaded, scores)
-    log_event("predicted", rows=len(scores), signals=scores["signal"].sum(), theta=loaded.theta)
+    log_event(
+        "predicted",
+        rows=len(scores),
+        signals=scores["signal"].sum(),
+        theta=loaded.theta,
+        theta_trade=loaded.theta_trade,
+    )

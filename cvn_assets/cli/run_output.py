@@ -14,7 +14,8 @@ from rich.table import Table
 from rich.text import Text
 
 from cvn_assets.events import log_event, logger
-from cvn_assets.gate.results import ModelScores, Outcome
+from cvn_assets.gate.results import HEADLINE, ModelScores, Outcome
+from cvn_assets.metrics.trades import BPS_PER_UNIT
 from cvn_assets.storage.stored_settings import StoredSettings
 from cvn_assets.study.rollup import Rollup
 from cvn_assets.study.study import Study
@@ -37,10 +38,8 @@ def progress_bar(study: Study) -> Iterator[Callable[[int], None]]:
 
 
 def print_json(rollup: Rollup, computed: int) -> None:
-    source = rollup.study.source
-    answer = rollup.decide()[1].model_dump(
-        mode="json", include={"decision", "winner", "summary", "money", "variants"}
-    )
+    source, outcome = rollup.study.source, rollup.decide()[1]
+    answer = outcome.model_dump(mode="json", include={*HEADLINE, "baseline", "variants"})
     answer |= {
         "cells": _counts(rollup, computed),
         "missing": [
@@ -49,7 +48,7 @@ def print_json(rollup: Rollup, computed: int) -> None:
         "warnings": _warned_cells(rollup),
         "data": source.description,
         "synthetic": source.is_synthetic,
-        "notes": source.notes,
+        "notes": [*source.notes, *outcome.notes],
         "results": str(rollup.results.path),
         "report": str(rollup.report.path),
     }
@@ -78,9 +77,11 @@ def print_text(rollup: Rollup, computed: int) -> None:
             f"The report lists {len(problems) - _MOST_PROBLEMS_SHOWN} more missing cells.", style="red"
         )
     if any(state.scores for state in rollup.states):
-        console.print(_variant_table(outcome))
+        console.print("", _variant_table(outcome), "")
     console.print(f"Decision: {outcome.decision}", style=f"bold {_COLOURS[outcome.decision]}")
-    console.print(outcome.summary, outcome.money, sep="\n", end="\n\n")
+    console.print(outcome.summary, outcome.money, sep="\n\n", end="\n\n")
+    for note in outcome.notes:
+        console.print(f"Note: {note}", style="yellow")
     console.print(f"Report: {rollup.report.path}", soft_wrap=True)
 
 
@@ -96,16 +97,27 @@ def _warned_cells(rollup: Rollup) -> dict[str, int]:
 
 
 def _variant_table(outcome: Outcome) -> Table:
-    headers = ("variant", "AUC", "F1", "Δ F1", "95% interval", "verdict")
-    table = Table(*headers, box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
+    headers = ("variant", "AUC", "F1", "Δ F1", "95% interval", "verdict", "net bps")
+    table = Table(*headers, box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False, show_edge=False)
     baseline = outcome.baseline
     table.add_row("always BUY", "", _number(baseline.always_buy_f1, ".3f"), style="dim")
-    table.add_row(*_scores(baseline), "", "", "baseline")
+    table.add_row(*_scores(baseline), "", "", "baseline", _money(baseline))
     for variant in outcome.variants:
         interval = "{:+.4f} to {:+.4f}".format(*variant.ci95) if variant.ci95 else "n/a"
         verdict = Text(variant.verdict, _COLOURS[variant.verdict])
-        table.add_row(*_scores(variant), _number(variant.delta_f1, "+.4f"), interval, verdict)
+        table.add_row(
+            *_scores(variant), _number(variant.delta_f1, "+.4f"), interval, verdict, _money(variant)
+        )
     return table
+
+
+def _money(model: ModelScores) -> Text:
+    """The net return of a trade at `theta_trade`, green only where the profit is shown."""
+    if (profit := model.profit) is None or profit.expectancy_net is None:
+        return Text("aside" if profit else "n/a")
+    return Text(
+        f"{profit.expectancy_net * BPS_PER_UNIT:+.1f}", "green" if profit.status == "PROFITABLE" else ""
+    )
 
 
 def _scores(model: ModelScores) -> tuple[str, ...]:

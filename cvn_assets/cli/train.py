@@ -74,6 +74,10 @@ def _as_text(output: Path, loss: str, summary: dict[str, Any]) -> str:
         "Trees        {best_iteration}".format(**summary),
         "Calibration  {calibration}; BUY from a probability of {theta:.4f}".format(**summary),
     ]
+    if (theta_trade := summary["theta_trade"]) is None:
+        lines.append("Trading      stand aside: val does not show that trades would pay their costs")
+    else:
+        lines.append(f"Trading      on val, trades paid their costs from a probability of {theta_trade:.4f}")
     if test := summary["test"]:
         shown = (f"{name} {value:.4f}" for name, value in test.items())
         lines.append(f"On test      {', '.join(shown)}")

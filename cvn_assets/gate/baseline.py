@@ -8,13 +8,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import model_validator
 
 from cvn_assets.errors import LockRefusedError, SettingsError
 from cvn_assets.events import log_event
 from cvn_assets.files import write_atomically
+from cvn_assets.gate.results import HEADLINE, Outcome
 from cvn_assets.settings.base import Section
 from cvn_assets.settings.study import Settings
 from cvn_assets.settings.training import (
@@ -25,9 +26,6 @@ from cvn_assets.settings.training import (
     Trees,
     Tuning,
 )
-
-if TYPE_CHECKING:
-    from cvn_assets.gate.results import Outcome
 
 BASELINE_FILE = "ftf_baseline.json"
 FORMAT_VERSION = 1
@@ -50,9 +48,8 @@ class Adoption(Section):
     evidence: dict[str, Any]
 
     def __str__(self) -> str:
-        loss = f"gamma {self.loss.gamma:g}, alpha {self.loss.alpha:g}"
         tuned = f", tuning.trials {self.tuning.trials}" if self.tuning.trials else ""
-        return f"{self.variant} ({loss}, {self.calibration}{tuned})"
+        return f"{self.variant} ({self.loss.description}; calibration {self.calibration}{tuned})"
 
 
 class _BaselineFile(Section):
@@ -93,7 +90,7 @@ def resolve_loss(home: Path) -> ChosenLoss:
     chosen = _overridden(chosen)
     log_event(
         "loss_resolved",
-        loss=_LOG_LOSS if chosen.loss.is_log_loss else _FOCAL,
+        loss=chosen.loss.function,
         gamma=chosen.loss.gamma,
         alpha=chosen.loss.alpha,
         source=chosen.source,
@@ -107,10 +104,10 @@ def _overridden(chosen: ChosenLoss) -> ChosenLoss:
     }
     if not given:
         return chosen
-    function = given.get(_FUNCTION, _LOG_LOSS if chosen.loss.is_log_loss else _FOCAL)
+    function = given.get(_FUNCTION, _FOCAL if chosen.loss.is_focal else _LOG_LOSS)
     if function not in (_LOG_LOSS, _FOCAL):
         raise SettingsError(f"{_FUNCTION} is {function!r}; use '{_LOG_LOSS}' or '{_FOCAL}'")
-    loss = Loss.checked({}) if chosen.loss.is_log_loss else chosen.loss
+    loss = chosen.loss if chosen.loss.is_focal else Loss(**chosen.loss.model_dump(exclude=set(_PARAMETERS)))
     for key, name in _PARAMETERS.items():
         if name in given:
             loss = Loss.checked({**loss.model_dump(), key: given[name]}, name)
@@ -122,9 +119,9 @@ def _overridden(chosen: ChosenLoss) -> ChosenLoss:
             log_event("loss_variables_unused", level=logging.WARNING, names=",".join(unused), advice=advice)
         if not given:
             return chosen
-    elif loss.is_log_loss:
+    elif not loss.is_focal:
         raise SettingsError(
-            f"{', '.join(given)}: focal loss at gamma 0 and alpha 0.5 is plain log loss; "
+            f"{', '.join(given)}: focal loss at gamma 0 and alpha 0.5 is log loss; "
             f"set {_FUNCTION}={_LOG_LOSS}"
         )
     source = f"environment ({', '.join(given)})" + (f" over {chosen.source}" if chosen.locked else "")
@@ -133,7 +130,7 @@ def _overridden(chosen: ChosenLoss) -> ChosenLoss:
 
 def lock_baseline(
     home: Path,
-    outcome: "Outcome",
+    outcome: Outcome,
     settings: Settings,
     *,
     fingerprint: str,
@@ -166,9 +163,7 @@ def lock_baseline(
             "fingerprint": fingerprint,
             "source": source,
             "cells": len(outcome.cells),
-            **outcome.model_dump(
-                mode="json", include={"decision", "summary", "money", "baseline", "missing"}
-            ),
+            **outcome.model_dump(mode="json", include={*HEADLINE, "baseline", "missing"}),
             "variant": judged.model_dump(mode="json") if judged else None,
         },
     )

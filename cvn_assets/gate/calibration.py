@@ -144,17 +144,24 @@ def _recommend(errors: ProbabilityErrors, configured: str, timeline: Timeline) -
         )
     ]
     recommended = configured if configured in rivals else best
-    lowest = f"{best} has the lowest ECE over the variants, {ece[best].values.mean():.4f}"
+    lowest = f"{_named(best)} has the lowest ECE over the variants, {ece[best].values.mean():.4f}"
     truest = min(errors.methods, key=lambda method: (log_loss[method].values.mean(), method != best))
-    lowest += ", and the lowest log loss" if truest == best else f" ({truest} has the lowest log loss)"
+    lowest += (
+        ", and the lowest log loss" if truest == best else f" ({_named(truest)} has the lowest log loss)"
+    )
     finding = (
-        f"There is no clear winner: {lowest}, but it does not clearly beat {', '.join(rivals)}."
+        f"There is no clear winner: {lowest}, but it does not clearly beat {', '.join(map(_named, rivals))}."
         if rivals
         else f"There is a clear winner: {lowest}, and its ECE is clearly below every other method's."
     )
     advice = (
-        f"Keep {configured}."
+        f"Keep {_named(configured)}."
         if recommended == configured
-        else f"It does beat the configured {configured}: set calibration.method to {best} and run again."
+        else f"It does beat {_named(configured)}, now in use: set calibration.method to {best} and run again."
     )
     return recommended, not rivals, f"{finding} {advice}"
+
+
+def _named(method: str) -> str:
+    """In a sentence, "none" would read as no method at all."""
+    return "the uncalibrated score" if method == "none" else method

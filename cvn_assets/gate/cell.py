@@ -5,7 +5,7 @@ import json
 import zipfile
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,14 @@ from numpy.typing import NDArray
 from cvn_assets.errors import StaleError
 from cvn_assets.metrics.probability import reliability_curve
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHUNKS = 48
 """Probabilities are not kept row by row, but summed over this many runs of consecutive rows."""
 
 Clock = Literal["time", "number", "absent"]
+Strategy = Literal["signal", "trade", "always_buy"]
+"""Buying from the θ of the best F1, from `theta_trade`, or on every bar."""
+STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
 
 
 @dataclass(frozen=True)
@@ -41,16 +44,19 @@ class CellScores:
     """What `time` holds: nanoseconds since 1970, the table's own numbers, or just positions."""
     label_reach: int
     """How many rows ahead the labels look. 0 when that is not known."""
-    absent_for_trades: list[str]
-    """The optional columns for lack of which no trades were played."""
+    why_no_trades: str | None
+    positions_held: int
+    """How many cryptos the rows are of, each with a position of its own."""
     time: NDArray
     is_buy: NDArray[np.bool_]
     signal: NDArray[np.bool_]
     """Variants × test rows."""
-    traded: NDArray[np.bool_]
-    """Variants × test rows."""
-    gross_returns: NDArray[np.float64]
-    """One for each True of `traded`, in its order."""
+    trades: NDArray
+    """The `TRADE` records of each variant under each strategy, one lot after another."""
+    trade_counts: NDArray
+    """Variants × strategies. Buying on every bar has no trades if some row's return is unknown."""
+    sweep: NDArray[np.float64]
+    """Variants × (val, test) × candidate thresholds × (trades, summed gross return). Empty without val."""
     bin_totals: NDArray[np.float64]
     """Results × (rows, summed probability, BUY labels) × bins."""
     chunk_gaps: NDArray[np.float64]
@@ -78,11 +84,15 @@ class CellScores:
     def signal_of(self, variant: str) -> NDArray[np.bool_]:
         return self.signal[self.variants.index(variant)]
 
-    def trades(self, variant: str) -> tuple[NDArray, NDArray]:
-        """The test rows on which the variant opened a trade, and those trades' gross returns."""
-        index = self.variants.index(variant)
-        rows, start = np.flatnonzero(self.traded[index]), np.count_nonzero(self.traded[:index])
-        return rows, self.gross_returns[start : start + len(rows)]
+    def row_of(self, variant: str) -> dict[str, Any]:
+        """The variant's result under the configured calibration."""
+        return self.rows[self.positions[variant, self.calibration]]
+
+    def trades_of(self, variant: str, strategy: Strategy) -> NDArray:
+        counts = self.trade_counts.ravel()
+        lot = self.variants.index(variant) * len(STRATEGIES) + STRATEGIES.index(strategy)
+        start = counts[:lot].sum()
+        return self.trades[start : start + counts[lot]]
 
     def to_bytes(self) -> bytes:
         """An `.npz` archive whose `header` entry is JSON."""

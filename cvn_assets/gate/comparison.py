@@ -10,8 +10,9 @@ from cvn_assets.gate.cell import CellScores, MissingCell
 from cvn_assets.gate.outcome import decide
 from cvn_assets.gate.predictions import EXIT_COLUMNS, SOURCE, CellKey, Columns, Predictions, fold_name
 from cvn_assets.gate.results import Outcome
-from cvn_assets.gate.scores import Exits, Forecast, score_forecasts
+from cvn_assets.gate.scores import Forecast, score_forecasts
 from cvn_assets.metrics.ranking import roc_auc
+from cvn_assets.metrics.trades import Exits
 from cvn_assets.settings.limits import GateLimits, Trading
 
 _AS_GIVEN = "as given"
@@ -33,7 +34,8 @@ def compare(
             `crypto, fold, variant, timestamp, label, probability, signal, trade_return, label_end`.
             `trade_return` is gross, and a fraction: 0.01 is 1%.
             Without `timestamp`, `trade_return` or `label_end`, the criteria that need them are not
-            checked and nothing is locked.
+            checked and nothing is locked. Money is judged on the rows where the optional column `trade`
+            is 1, and without that column on `signal`.
         baseline: The variant to beat.
         cost_bps: The cost of each side of a trade.
         limits: Changes to the gate's limits, such as `{"min_delta_f1": 0.01}`.
@@ -81,6 +83,7 @@ def _score(key: CellKey, cell: dict[str, Columns], trading: Trading) -> CellScor
             roc_auc(own["label"], own["probability"]),
             own["probability"],
             own["signal"],
+            own.get("trade", own["signal"]),
             Exits(*(own.get(column) for column in EXIT_COLUMNS)),
         )
         for variant, own in cell.items()

@@ -7,10 +7,20 @@ import numpy as np
 
 from cvn_assets.gate.calibration import compare_calibrations, difference, resample_errors
 from cvn_assets.gate.cell import CellScores, MissingCell, name_order
-from cvn_assets.gate.criteria import Evidence, LiftTest, abandon_grounds, lock_criteria, verdict
-from cvn_assets.gate.performance import equity_curves, resample_f1, score_model, with_reasons
-from cvn_assets.gate.results import CellLift, ModelScores, Outcome, VariantOutcome, best_of
-from cvn_assets.gate.statements import describe_money, describe_suspects, summarise
+from cvn_assets.gate.criteria import (
+    LiftTest,
+    Measurements,
+    abandon_grounds,
+    beats_always_buy,
+    describe_missing,
+    lock_criteria,
+    verdict,
+)
+from cvn_assets.gate.money import judge_profits, sweep_thresholds
+from cvn_assets.gate.performance import equity_curves, resample_f1, score_model, why_no_trades, with_reasons
+from cvn_assets.gate.plausibility import why_implausible
+from cvn_assets.gate.results import CellLift, ModelScores, Outcome, ThresholdSweep, VariantOutcome, best_of
+from cvn_assets.gate.statements import describe_money, describe_suspicions, summarise
 from cvn_assets.gate.statistics import Resampled, benjamini_hochberg, cohens_d, estimate_mean, why_untestable
 from cvn_assets.gate.timeline import Timeline, lay_out
 from cvn_assets.settings.limits import GateLimits, Trading
@@ -23,15 +33,21 @@ _NO_CELLS = "no cell could be compared"
 
 
 def evaluate_study(
-    cells: Iterable[CellScores], missing: Sequence[MissingCell], settings: Settings
+    cells: Iterable[CellScores],
+    missing: Sequence[MissingCell],
+    settings: Settings,
+    suspected_columns: Sequence[str] = (),
 ) -> Outcome:
     variants = [name for name in settings.variant_names if name != BASELINE]
+    method = settings.calibration.method
     outcome = decide(
-        cells, missing, BASELINE, variants, settings.calibration.method, settings.gate, settings.trading
+        cells, missing, BASELINE, variants, method, settings.gate, settings.trading, suspected_columns
     )
-    if own_trees := [name for name in variants if settings.trees_of(name) != settings.trees_of(BASELINE)]:
+    outcome = outcome.model_copy(update={"trusted_columns": list(settings.forensics.trusted_columns)})
+    loss, trees = settings.variants[BASELINE].loss, settings.trees_of(BASELINE)
+    if both := [n for n in variants if settings.variants[n].loss != loss and settings.trees_of(n) != trees]:
         return outcome.noting(
-            f"The tree settings of {', '.join(own_trees)} differ from the baseline's, "
+            f"The tree settings of {', '.join(both)} differ from the baseline's, "
             "so a lift is not that of the loss alone."
         )
     return outcome
@@ -45,6 +61,7 @@ def decide(
     calibration: str,
     limits: GateLimits,
     trading: Trading,
+    suspected_columns: Sequence[str] = (),
 ) -> Outcome:
     names = [baseline, *variants]
     cells, missing = [], list(known_missing)
@@ -61,6 +78,16 @@ def decide(
     f1 = {name: resample_f1((cell.signal_of(name) for cell in cells), cells, timeline) for name in names}
     always_buy = resample_f1((np.ones_like(cell.is_buy) for cell in cells), cells, timeline)
     models = {name: score_model(name, f1[name] - always_buy, cells, timeline, cost) for name in names}
+    models = {name: _with_checks(model, cells, limits) for name, model in models.items()}
+    can_trade = not why_no_trades(cells)
+    if can_trade:
+        objections = {
+            name: _objection_to_profit(model, len(missing), suspected_columns, timeline)
+            for name, model in models.items()
+        }
+        for name, profit in judge_profits(cells, timeline, objections, cost, limits.max_p_value).items():
+            reasons = {key: why for key, why in models[name].undefined.items() if key != "profit"}
+            models[name] = models[name].model_copy(update={"profit": profit, "undefined": reasons})
     errors = resample_errors(names, cells, timeline)
     lifts = {name: f1[name] - f1[baseline] for name in variants}
     tests = _test_lifts(lifts, timeline, limits)
@@ -68,16 +95,18 @@ def decide(
     judged = []
     for name in variants:
         ece = difference(errors.ece[name, calibration] - errors.ece[baseline, calibration], timeline)
-        evidence = Evidence(
+        measured = Measurements(
             models[name],
             models[baseline],
             len(missing),
             why_untestable(timeline),
             untimed=any(cell.clock == "absent" for cell in cells),
+            periods=timeline.periods,
+            suspected_columns=len(suspected_columns),
             mild_focus=models.get("mild_focus"),
             test=tests[name],
         )
-        judged.append(_judge_variant(evidence, limits, delta_ece=ece.value, delta_ece_ci95=ece.ci95))
+        judged.append(_judge_variant(measured, limits, delta_ece=ece.value, delta_ece_ci95=ece.ci95))
     cell_lifts = [
         CellLift(crypto=cell.crypto, fold=cell.fold, delta_f1={name: lifts[name].values[i] for name in lifts})
         for i, cell in enumerate(cells)
@@ -89,11 +118,31 @@ def decide(
         missing,
         limits,
         trading,
+        suspected_columns,
+        sweep_thresholds(names, cells, cost),
         time_blocks=timeline.blocks,
         calibration=compare_calibrations(errors, cells, timeline),
-        equity=equity_curves(names, cells, timeline, cost),
-        notes=[*timeline.notes, *describe_suspects(list(models.values()))],
+        equity=equity_curves(names, cells, timeline, cost) if can_trade else None,
+        notes=timeline.notes,
     )
+
+
+def _with_checks(model: ModelScores, cells: Sequence[CellScores], limits: GateLimits) -> ModelScores:
+    checks = {
+        "beats_always_buy": beats_always_buy(model, limits).outcome == "MET",
+        "implausible": why_implausible(model.variant, cells, limits.max_auc) or "",
+    }
+    return model.model_copy(update=checks)
+
+
+def _objection_to_profit(
+    model: ModelScores, missing_cells: int, suspected_columns: Sequence[str], timeline: Timeline
+) -> str | None:
+    if suspected_columns or model.implausible:
+        return "a leak is suspected"
+    if missing_cells:
+        return describe_missing(missing_cells)
+    return (reason := why_untestable(timeline)) and f"the study has {reason}"
 
 
 def _test_lifts(lifts: dict[str, Resampled], timeline: Timeline, limits: GateLimits) -> dict[str, LiftTest]:
@@ -122,29 +171,31 @@ def _why_not_comparable(cell: CellScores, names: Sequence[str], calibration: str
     return None
 
 
-def _judge_variant(evidence: Evidence, limits: GateLimits, **figures: Any) -> VariantOutcome:
-    criteria, grounds = lock_criteria(evidence, limits), abandon_grounds(evidence, limits)
-    found, reasons = verdict(evidence, criteria, grounds)
+def _judge_variant(measured: Measurements, limits: GateLimits, **figures: Any) -> VariantOutcome:
+    criteria, grounds = lock_criteria(measured, limits), abandon_grounds(measured, limits)
+    found, reasons = verdict(measured, criteria, grounds)
     outcome = VariantOutcome(
-        **dict(evidence.model),
-        **evidence.test._asdict(),
+        **dict(measured.model),
+        **measured.test._asdict(),
         **figures,
         verdict=found,
-        delta_f1=evidence.gain("f1_buy"),
+        delta_f1=measured.gain("f1_buy"),
         reasons=reasons,
         criteria=criteria,
         abandon_grounds=grounds,
     )
-    otherwise = evidence.untestable or "Δ F1 is the same in every cell"
-    return with_reasons(outcome, evidence.model.undefined, otherwise)
+    otherwise = measured.untestable or "Δ F1 is the same in every cell"
+    return with_reasons(outcome, measured.model.undefined, otherwise)
 
 
 def _without_cells(
     names: Sequence[str], missing: list[MissingCell], limits: GateLimits, trading: Trading
 ) -> Outcome:
     baseline, *models = (with_reasons(ModelScores(variant=name), {}, _NO_CELLS) for name in names)
-    judged = [_judge_variant(Evidence(model, baseline, len(missing), _NO_CELLS), limits) for model in models]
-    return _conclude(baseline, judged, [], missing, limits, trading)
+    judged = [
+        _judge_variant(Measurements(model, baseline, len(missing), _NO_CELLS), limits) for model in models
+    ]
+    return _conclude(baseline, judged, [], missing, limits, trading, (), None)
 
 
 def _conclude(
@@ -154,14 +205,20 @@ def _conclude(
     missing: list[MissingCell],
     limits: GateLimits,
     trading: Trading,
+    suspected_columns: Sequence[str],
+    sweep: ThresholdSweep | None,
     **details: Any,
 ) -> Outcome:
-    best, models = best_of(judged), [baseline, *judged]
+    best = best_of(judged)
+    suspicions = describe_suspicions(suspected_columns, baseline, judged)
     return Outcome(
         decision=best.verdict,
         winner=best.variant if best.verdict == "LOCK" else None,
-        summary=summarise(best, models, len(cells)),
-        money=describe_money(models, trading.cost_bps, is_partial=bool(missing)),
+        summary=f"{suspicions} {summarise(best, baseline, judged, len(cells))}".lstrip(),
+        money=describe_money(baseline, judged, trading.cost_bps, len(cells), has_val=sweep is not None),
+        profitable=[m.variant for m in (baseline, *judged) if m.profit and m.profit.status == "PROFITABLE"],
+        suspected_columns=list(suspected_columns),
+        sweep=sweep,
         baseline=baseline,
         variants=judged,
         cells=cells,

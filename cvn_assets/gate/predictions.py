@@ -91,7 +91,7 @@ def _known_columns(table: pd.DataFrame) -> dict[str, pd.Series]:
     """Found in any letter case, and in the index too. An optional column with no values counts as absent."""
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"{SOURCE} must be a pandas DataFrame, not {type(table).__name__}")
-    wanted, found = (*REQUIRED_COLUMNS, *EXIT_COLUMNS), dict[str, Any]()
+    wanted, found = (*REQUIRED_COLUMNS, *EXIT_COLUMNS, "trade"), dict[str, Any]()
     for title, column in table.items():
         if (name := plain_word(title)) in found:
             raise InputError(f"{SOURCE}: more than one column is called '{name}'; keep one")
@@ -125,15 +125,16 @@ def _read_values(given: dict[str, pd.Series], notes: list[str]) -> Columns:
     columns = read_indexes(
         {name: given[name] for name in ("timestamp", "label_end") if name in given}, SOURCE
     )
-    for name in ("label", "signal"):
-        columns[name] = as_flags(read_labels(given[name], _where(name), notes), SOURCE, name)
+    for name in ("label", "signal", "trade"):
+        if name in given:
+            columns[name] = as_flags(read_labels(given[name], _where(name), notes), SOURCE, name)
     for name in ("probability", "trade_return"):
         if name in given:
             columns[name] = read_numbers(given[name], _where(name)).astype(np.float64, copy=False)
     check_probability(columns["probability"], SOURCE)
     check_times(columns.get("timestamp"), columns.get("label_end"), SOURCE)
     if "trade_return" in columns:
-        check_returns(columns["trade_return"], SOURCE, needed=columns["signal"])
+        check_returns(columns["trade_return"], SOURCE, needed=columns["signal"] | columns.get("trade", False))
     return columns
 
 

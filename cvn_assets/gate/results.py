@@ -11,6 +11,9 @@ Verdict = Literal["LOCK", "KEEP_AVAILABLE", "ABANDON", "INCONCLUSIVE"]
 """From best to worst."""
 Duel = Literal["temperature_scaling", "isotonic", "no clear winner"]
 Interval = tuple[float, float]
+HEADLINE = {"decision", "winner", "summary", "money", "profitable", "suspected_columns", "trusted_columns"}
+"""The fields of an `Outcome` that every interface shows first."""
+ProfitStatus = Literal["PROFITABLE", "WITHHELD", "NOT_SHOWN", "LOSES", "STANDS_ASIDE"]
 
 
 class _Frozen(BaseModel):
@@ -40,6 +43,27 @@ class Criterion(_Frozen):
         return f"{self.value:z.{places}f}"
 
 
+class Profit(_Frozen):
+    """What a model's trades at `theta_trade` earned on the test rows. Returns are per trade, after costs."""
+
+    status: ProfitStatus
+    reason: str
+    theta_trade: float | None
+    """The median over the cells that have one."""
+    cells_without_trades: int
+    time_in_market: float
+    """The share of test bars during which it holds a position."""
+    n_trades: int
+    expectancy_net: float | None
+    expectancy_ci95: Interval | None = None
+    always_buy_net: float | None = None
+    """What buying on every bar earned in as many bars of the same cells, less the cost of one trade."""
+    excess_ci95: Interval | None = None
+    """Of `expectancy_net` less `always_buy_net`."""
+    p_bh: float | None = None
+    break_even_cost_bps: float | None
+
+
 class ModelScores(_Frozen):
     """One model over the whole study. Classification scores are means over cells; trades are pooled."""
 
@@ -48,6 +72,8 @@ class ModelScores(_Frozen):
     always_buy_f1: float | None = None
     edge_ci95: Interval | None = None
     """Of `f1_buy` less `always_buy_f1`."""
+    beats_always_buy: bool = False
+    """Whether that edge is large enough for the criterion of the same name."""
     auc: float | None = None
     buy_rate: float | None = None
     ece_hold: float | None = None
@@ -62,12 +88,12 @@ class ModelScores(_Frozen):
     break_even_precision: float | None = None
     break_even_cost_bps: float | None = None
     """Per side. Negative when the trades lose even for free."""
+    profit: Profit | None = None
+    """The trade figures above are those of the θ with the best F1. These are the ones to judge money by."""
+    implausible: str = ""
+    """What makes its skill look like a leak, if anything does."""
     undefined: dict[str, str] = Field(default_factory=dict)
     """The reason for each None."""
-
-    @property
-    def clearly_beats_always_buy(self) -> bool:
-        return self.edge_ci95 is not None and self.edge_ci95[0] > 0
 
 
 class VariantOutcome(ModelScores):
@@ -147,6 +173,16 @@ class Equity(_Frozen):
     dates: list[str] | None
     steps: list[int]
     curves: dict[str, list[float]]
+    always_buy: list[float] | None = None
+
+
+class ThresholdSweep(_Frozen):
+    """Each model's net return per trade, pooled over cells, at thresholds that are set on val."""
+
+    shares: list[float]
+    """The share of a cell's val rows that reach each threshold."""
+    val: dict[str, list[float | None]]
+    test: dict[str, list[float | None]]
 
 
 class Outcome(_Frozen):
@@ -155,6 +191,12 @@ class Outcome(_Frozen):
     """The variant to adopt. None unless the decision is LOCK."""
     summary: str
     money: str
+    profitable: list[str] = Field(default_factory=list)
+    """The models whose profit is shown, the baseline among them."""
+    suspected_columns: list[str] = Field(default_factory=list)
+    """Features that may look ahead. While there is one, nothing is locked and no profit is claimed."""
+    trusted_columns: list[str] = Field(default_factory=list)
+    """Features that the user vouches for."""
     baseline: ModelScores
     variants: list[VariantOutcome]
     cells: list[CellLift]
@@ -167,7 +209,13 @@ class Outcome(_Frozen):
     """None when no cell was compared."""
     equity: Equity | None = None
     """None when trades could not be played."""
+    sweep: ThresholdSweep | None = None
+    """None without val rows."""
     notes: list[str] = Field(default_factory=list)
+
+    @property
+    def suspects_leak(self) -> bool:
+        return bool(self.suspected_columns) or any(model.implausible for model in self.models)
 
     @property
     def models(self) -> list[ModelScores]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -22,10 +22,11 @@ from cvn_assets.gate.validation import (
 from cvn_assets.metrics import probability as probabilities
 from cvn_assets.metrics.ranking import roc_auc
 from cvn_assets.metrics.thresholds import f1_buy
-from cvn_assets.metrics.trades import expectancy, next_free_row, sortino, traded_rows
+from cvn_assets.metrics.trade_threshold import candidate_thresholds
+from cvn_assets.metrics.trades import TRADE, Exits, expectancy, next_free_row, sortino
 from cvn_assets.settings.limits import Trading
 
-__all__ = ["RESULT_COLUMNS", "Candidate", "CellScores", "Exits", "Forecast", "score_cell", "score_forecasts"]
+__all__ = ["RESULT_COLUMNS", "Candidate", "CellScores", "Forecast", "score_cell", "score_forecasts"]
 
 RESULT_COLUMNS: dict[str, type] = {
     "crypto": str,
@@ -48,54 +49,26 @@ RESULT_COLUMNS: dict[str, type] = {
     "n_trades": int,
     "expectancy_net": float,
     "sortino": float,
+    "theta_trade": float,
+    "n_trades_at_theta_trade": int,
+    "expectancy_net_at_theta_trade": float,
     "undefined": str,
 }
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """One model under one calibration. The arrays cover the test rows; θ was chosen on val."""
+    """One model under one calibration. Both thresholds were chosen on val."""
 
     variant: str
     calibration: str
     best_iteration: int
     margins: NDArray
     probability: NDArray
+    """Like `margins`, of the test rows."""
     theta: float
-
-
-@dataclass(frozen=True, eq=False)
-class Exits:
-    """When and how a trade opened on each row would end. Rows are in time order."""
-
-    timestamp: NDArray | None
-    label_end: NDArray | None
-    trade_return: NDArray | None
-
-    @property
-    def absent(self) -> list[str]:
-        return [name for name in ("timestamp", "label_end", "trade_return") if getattr(self, name) is None]
-
-    @cached_property
-    def free_from(self) -> NDArray | None:
-        if self.timestamp is None or self.label_end is None:
-            return None
-        return next_free_row(self.timestamp, self.label_end)
-
-    @property
-    def reach(self) -> int:
-        """Rows that a long label spans. Early exits hide the horizon, and a stray outlier must not set it."""
-        if self.free_from is None:
-            return 0
-        spans = np.sort(self.free_from - np.arange(len(self.free_from)))
-        return int(spans[len(spans) * 99 // 100])
-
-    def play(self, signal: NDArray) -> tuple[NDArray, NDArray]:
-        """The rows that open a trade, and their gross returns."""
-        if self.free_from is None or self.trade_return is None:
-            return np.empty(0, np.intp), np.empty(0)
-        rows = traded_rows(signal, self.free_from)
-        return rows, self.trade_return[rows]
+    theta_trade: float | None = None
+    val_probability: NDArray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,9 +80,13 @@ class Forecast:
     auc: float | None
     probability: NDArray[np.float64]
     signal: NDArray[np.bool_]
+    trade: NDArray[np.bool_]
+    """The rows that it would put money on."""
     exits: Exits
     best_iteration: int | None = None
     theta: float | None = None
+    theta_trade: float | None = None
+    sweep: NDArray | None = None
 
 
 def score_cell(
@@ -120,6 +97,8 @@ def score_cell(
     *,
     calibration: str,
     trading: Trading,
+    val: Exits | None = None,
+    crypto_of_rows: NDArray | None = None,
 ) -> CellScores:
     """Score every candidate. `calibration` is the method under which the gate will compare the variants."""
     where = f"{crypto} fold {fold}"
@@ -131,7 +110,7 @@ def score_cell(
         check_returns(test.trade_return, where)
     order = np.arange(len(test)) if test.timestamp is None else np.argsort(test.timestamp, kind="stable")
     is_buy = as_flags(test.label, where, "label")[order]
-    columns = (test.timestamp, test.label_end, test.trade_return)
+    columns = (test.timestamp, test.label_end, test.trade_return, crypto_of_rows)
     exits = Exits(*(None if values is None else values[order] for values in columns))
     check_same_trade(is_buy, exits.trade_return, where)
 
@@ -148,12 +127,31 @@ def score_cell(
                 aucs[candidate.variant],
                 probability,
                 probability >= candidate.theta,
+                probability >= (np.inf if candidate.theta_trade is None else candidate.theta_trade),
                 exits,
                 int(candidate.best_iteration),
                 float(candidate.theta),
+                candidate.theta_trade,
+                _sweep(val, candidate.val_probability, exits, probability)
+                if candidate.calibration == calibration
+                else None,
             )
         )
     return score_forecasts(crypto, fold, is_buy, forecasts, calibration=calibration, trading=trading)
+
+
+def _sweep(
+    val: Exits | None, val_probability: NDArray | None, test: Exits, probability: NDArray
+) -> NDArray | None:
+    """What each of the thresholds that val offers would trade, on val and on test."""
+    if val is None or val_probability is None or val.why_no_trades or test.why_no_trades:
+        return None
+    thresholds = candidate_thresholds(val_probability)
+    played = (
+        [exits.play(scores >= threshold)["gross"] for threshold in thresholds]
+        for exits, scores in ((val, val_probability), (test, probability))
+    )
+    return np.array([[(len(gross), gross.sum()) for gross in split] for split in played])
 
 
 def score_forecasts(
@@ -171,17 +169,18 @@ def score_forecasts(
         raise InputError(f"{crypto} fold {fold}: no model is calibrated by '{calibration}'")
     label, chunk = is_buy.astype(np.float64), chunk_of_rows(len(is_buy))
     chunks, bin_count = chunk[-1] + 1, probabilities.BINS
-    rows, totals, gaps, losses, traded, gross_returns = [], [], [], [], [], []
+    rows, totals, gaps, losses, trades = [], [], [], [], []
+    always_buy, cost = cache(_buy_on_every_bar), trading.round_trip_cost
     for forecast in forecasts:
         bins = probabilities.equal_mass_bins(forecast.probability)
         totals.append(probabilities.bin_totals(label, forecast.probability, bins))
         gap = np.bincount(chunk * bin_count + bins, forecast.probability - label, chunks * bin_count)
         gaps.append(gap.reshape(chunks, bin_count))
         losses.append(np.bincount(chunk, probabilities.log_losses(is_buy, forecast.probability)))
-        opened, gross = forecast.exits.play(forecast.signal)
+        exits = forecast.exits
+        at_signal, at_trade = exits.play(forecast.signal), exits.play(forecast.trade)
         if forecast.calibration == calibration:
-            traded.append(np.bincount(opened, minlength=len(label)) > 0)
-            gross_returns.append(gross)
+            trades += [at_signal, at_trade, always_buy(exits)]
         row = {
             "crypto": crypto,
             "fold": fold,
@@ -194,11 +193,14 @@ def score_forecasts(
             "ece_hold": float(probabilities.ece_from_gaps(gaps[-1].sum(axis=0), len(label))),
             "theta": forecast.theta,
             **_signal_scores(is_buy, forecast.signal),
-            "n_trades": None if forecast.exits.absent else len(opened),
-            "expectancy_net": expectancy(gross - trading.round_trip_cost),
-            "sortino": sortino(gross - trading.round_trip_cost),
+            "n_trades": None if exits.why_no_trades else len(at_signal),
+            "expectancy_net": expectancy(at_signal["gross"] - cost),
+            "sortino": sortino(at_signal["gross"] - cost),
+            "theta_trade": forecast.theta_trade,
+            "n_trades_at_theta_trade": None if exits.why_no_trades else len(at_trade),
+            "expectancy_net_at_theta_trade": expectancy(at_trade["gross"] - cost),
         }
-        rows.append(row | {"undefined": _why_undefined(row, forecast.exits.absent)})
+        rows.append(row | {"undefined": _why_undefined(row, exits.why_no_trades)})
 
     clock, time = _clock(gated[0].exits.timestamp, len(label))
     return CellScores(
@@ -207,17 +209,32 @@ def score_forecasts(
         calibration=calibration,
         rows=rows,
         clock=clock,
-        label_reach=max(forecast.exits.reach for forecast in gated),
-        absent_for_trades=gated[0].exits.absent,
+        label_reach=max(_reach(forecast.exits) for forecast in gated),
+        why_no_trades=gated[0].exits.why_no_trades,
+        positions_held=1 if (codes := gated[0].exits.crypto) is None else len(np.unique(codes)),
         time=time,
         is_buy=is_buy,
         signal=np.array([forecast.signal for forecast in gated]),
-        traded=np.array(traded),
-        gross_returns=np.concatenate(gross_returns),
+        trades=np.concatenate(trades),
+        trade_counts=np.reshape([len(lot) for lot in trades], (len(gated), -1)),
+        sweep=np.array([forecast.sweep for forecast in gated if forecast.sweep is not None]),
         bin_totals=np.array(totals),
         chunk_gaps=np.array(gaps),
         chunk_log_loss=np.array(losses),
     )
+
+
+def _buy_on_every_bar(exits: Exits) -> NDArray:
+    can_play = not exits.why_no_trades and exits.is_known.all()
+    return exits.play(exits.is_known) if can_play else np.empty(0, TRADE)
+
+
+def _reach(exits: Exits) -> int:
+    """Rows that a long label spans. Early exits hide the horizon, and a stray outlier must not set it."""
+    if exits.timestamp is None or exits.label_end is None:
+        return 0
+    spans = np.sort(next_free_row(exits.timestamp, exits.label_end) - np.arange(len(exits.timestamp)))
+    return int(spans[len(spans) * 99 // 100])
 
 
 def _signal_scores(is_buy: NDArray, signal: NDArray) -> dict[str, float | None]:
@@ -233,8 +250,8 @@ def _signal_scores(is_buy: NDArray, signal: NDArray) -> dict[str, float | None]:
     }
 
 
-def _why_undefined(row: dict[str, Any], absent: list[str]) -> str:
-    no_trades = f"no {' or '.join(absent)} column" if absent else "no trade"
+def _why_undefined(row: dict[str, Any], why_no_trades: str | None) -> str:
+    no_trades = why_no_trades or "no trade"
     reasons = {
         "auc": "the test rows hold one class only",
         "f1_buy": "no BUY label and no signal",
@@ -243,6 +260,9 @@ def _why_undefined(row: dict[str, Any], absent: list[str]) -> str:
         "n_trades": no_trades,
         "expectancy_net": no_trades,
         "sortino": "no losing trade" if row["n_trades"] else no_trades,
+        "theta_trade": why_no_trades or "no threshold shows a profit on val, so the model stands aside",
+        "n_trades_at_theta_trade": no_trades,
+        "expectancy_net_at_theta_trade": no_trades,
     }
     return "; ".join(f"{column}: {reason}" for column, reason in reasons.items() if row[column] is None)
 

@@ -19,16 +19,18 @@ from cvn_assets.gate.timeline import Timeline
 
 MIN_CELLS = 3
 MIN_BLOCKS = 8
+MIN_PERIODS = 3
+"""With fewer, luck that a fold's fits share passes for a lift in more than 5% of studies."""
 POWER = 0.8
 ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
 class Resampled:
-    """A score of each cell, and how each time block sways it."""
+    """A score of each cell, and how each time block moves it."""
 
     values: NDArray
-    sway: NDArray
+    influence: NDArray
     """Cells × blocks. The dot product of two cells' rows is their scores' covariance."""
 
     @classmethod
@@ -39,11 +41,11 @@ class Resampled:
 
     @classmethod
     def average(cls, scores: list["Resampled"]) -> Self:
-        values, sways = [score.values for score in scores], [score.sway for score in scores]
-        return cls(np.mean(values, axis=0), np.mean(sways, axis=0))
+        values, influences = [score.values for score in scores], [score.influence for score in scores]
+        return cls(np.mean(values, axis=0), np.mean(influences, axis=0))
 
     def __sub__(self, other: "Resampled") -> "Resampled":
-        return Resampled(self.values - other.values, self.sway - other.sway)
+        return Resampled(self.values - other.values, self.influence - other.influence)
 
 
 @dataclass(frozen=True)
@@ -115,8 +117,8 @@ def estimate_mean(score: Resampled, timeline: Timeline) -> Estimate | None:
         return within / max(cells - folds, 1) / cells, between
 
     seen_within, seen_between = scatter(score.values[:, None])
-    explained_within, explained_between = scatter(score.sway)
-    from_rows = np.square(score.sway.mean(axis=0)).sum()
+    explained_within, explained_between = scatter(score.influence)
+    from_rows = np.square(score.influence.mean(axis=0)).sum()
     from_cells = max(seen_within - explained_within, 0)
     from_folds = max(seen_between - explained_between - from_cells, 0) if folds > 1 else 0
     variance = from_rows + from_cells + from_folds
@@ -129,6 +131,23 @@ def estimate_mean(score: Resampled, timeline: Timeline) -> Estimate | None:
     )
     freedom = max(variance**2 / doubt, folds - 1, 1) if doubt else cells - 1
     return Estimate(float(score.values.mean()), float(np.sqrt(variance)), float(freedom))
+
+
+def estimate_per_trade(sums: NDArray, counts: NDArray, least_variance: float) -> Estimate | None:
+    """A mean per trade, from each time block's sum and number of trades. None if they fill too few blocks.
+
+    A run of small wins has almost no spread until the rare large loss comes. So the variance of the sum is
+    at least `least_variance`, that of as many trades opened at random.
+    """
+    if np.count_nonzero(counts) < MIN_BLOCKS:
+        return None
+    total = counts.sum()
+    mean = sums.sum() / total
+    # Leaving each block out in turn widens the interval when a few blocks hold most of the trades.
+    influence = (sums - mean * counts) / np.sqrt(total * (total - counts))
+    variance = max(np.square(influence).sum(), least_variance / total**2)
+    freedom = max(total**2 / np.square(counts).sum() - 1, 1)
+    return Estimate(float(mean), float(np.sqrt(variance)), float(freedom))
 
 
 def _block_freedom(shares: NDArray) -> float:

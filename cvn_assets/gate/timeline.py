@@ -30,6 +30,8 @@ class Timeline:
     blocks: int
     blocks_with_buys: int
     fold_of_cell: NDArray
+    periods: int
+    """How many folds there are, once those that cover the same dates are counted as one."""
     dates: NDArray | None
     """The time of each step, where the cells have real times."""
     notes: list[str]
@@ -63,8 +65,6 @@ def lay_out(cells: Sequence[CellScores]) -> Timeline:
             "Some folds of one crypto overlap in time. The test counts such a period once; "
             "trade counts and equity count it once for each fold."
         )
-    if len(folds) < 3:
-        notes.append("With fewer than three folds, the intervals can miss the luck of a period's fits.")
     # Cryptos mostly share their windows, so most cells add no new timestamps.
     windows = {time.tobytes(): time for time in times}
     stamps = np.unique(np.concatenate(list(windows.values())))
@@ -83,7 +83,8 @@ def lay_out(cells: Sequence[CellScores]) -> Timeline:
     dates = stamps.view("datetime64[ns]") if has_dates else None
     buy_steps = np.concatenate([rows[cell.is_buy] for cell, rows in zip(cells, steps, strict=True)])
     with_buys = len(np.unique(_block_of(buy_steps, blocks, len(stamps))))
-    return Timeline(steps, len(stamps), blocks, with_buys, fold_of_cell, dates, notes)
+    periods = min(len(folds), round(len(stamps) / np.median(spans)))
+    return Timeline(steps, len(stamps), blocks, with_buys, fold_of_cell, periods, dates, notes)
 
 
 def _block_of(steps: NDArray, blocks: int, length: int) -> NDArray:

@@ -1,9 +1,73 @@
 """Which signals become trades, and what those trades earn."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 
 BPS_PER_UNIT = 10_000
+TRADE = np.dtype([("row", np.int32), ("crypto", np.int32), ("bars", np.int32), ("gross", np.float64)])
+"""The row that opens a trade, its crypto's code, how many bars it is held, and its return before costs."""
+
+
+@dataclass(frozen=True, eq=False)
+class Exits:
+    """When and how a trade opened on each row would end. Rows may come in any order."""
+
+    timestamp: NDArray | None
+    label_end: NDArray | None
+    trade_return: NDArray | None
+    crypto: NDArray | None = None
+    """A code from 0 up for each row, where the rows are of several cryptos. Each holds its own position."""
+
+    @cached_property
+    def why_no_trades(self) -> str | None:
+        columns = ("timestamp", "label_end", "trade_return")
+        if absent := [name for name in columns if getattr(self, name) is None]:
+            return f"there is no {' or '.join(absent)} column"
+        assert self.timestamp is not None
+        if any(len(np.unique(self.timestamp[rows])) < len(rows) for rows in self._rows_by_crypto):
+            return "several rows share a timestamp, and no crypto column tells them apart"
+        return None
+
+    @cached_property
+    def is_known(self) -> NDArray[np.bool_]:
+        """The rows whose trade has a start, an end and a return."""
+        columns = (self.timestamp, self.label_end, self.trade_return)
+        return np.all([np.isfinite(values) for values in columns if values is not None], axis=0)
+
+    def play(self, signal: NDArray[np.bool_]) -> NDArray:
+        """The trades that `signal` opens, as `TRADE` records in the order of their rows."""
+        if self.why_no_trades or self.trade_return is None:
+            return np.empty(0, TRADE)
+        order, free_from = self._queue
+        opened = traded_rows((signal & self.is_known)[order], free_from)
+        opened = opened[np.argsort(order[opened])]
+        trades = np.zeros(len(opened), TRADE)
+        trades["row"], trades["bars"] = order[opened], free_from[opened] - opened
+        trades["gross"] = self.trade_return[trades["row"]]
+        if self.crypto is not None:
+            trades["crypto"] = self.crypto[trades["row"]]
+        return trades
+
+    @cached_property
+    def _rows_by_crypto(self) -> list[NDArray]:
+        assert self.timestamp is not None
+        in_time = np.argsort(self.timestamp, kind="stable")
+        if self.crypto is None:
+            return [in_time]
+        return [in_time[self.crypto[in_time] == code] for code in np.unique(self.crypto)]
+
+    @cached_property
+    def _queue(self) -> tuple[NDArray, NDArray]:
+        """One crypto's rows after another's, and `next_free_row` along that order."""
+        assert self.timestamp is not None and self.label_end is not None
+        free_from, start = [], 0
+        for rows in self._rows_by_crypto:
+            free_from.append(start + next_free_row(self.timestamp[rows], self.label_end[rows]))
+            start += len(rows)
+        return np.concatenate(self._rows_by_crypto), np.concatenate(free_from)
 
 
 def next_free_row(timestamp: NDArray, label_end: NDArray) -> NDArray:

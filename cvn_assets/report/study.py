@@ -80,6 +80,8 @@ def _square(cell: CellStatus, left_out: str | None) -> _Square:
         return _Square("neutral", "? undecided", codes)
     if left_out:
         return _Square("neutral", "cleared, not scored", codes)
+    if verdict.suspected_columns:
+        return _Square("warn", "? leak suspected", codes)
     if count := len(verdict.findings):
         return _Square("warn", f"✓ {count} warning{'s' * (count > 1)}", codes)
     return _Square("good", "✓ clean")

@@ -26,5 +26,6 @@ class GateLimits(Section):
     max_p_value: float = Field(default=0.05, gt=0, lt=1)
     min_cohens_d: float = Field(default=0.3, ge=0)
     max_ece_rise: float = Field(default=0.01, ge=0)
+    max_auc: float = Field(default=0.85, gt=0.5, le=1)
     abandon_ece_rise: float = Field(default=0.02, ge=0)
     abandon_expectancy_drop: float = Field(default=0.005, gt=0)

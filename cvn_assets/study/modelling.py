@@ -1,12 +1,17 @@
 """Training, calibrating and scoring a cell. None of it starts without a current, clean verdict."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from cvn_assets.data.fold import Fold, with_test_split
+from cvn_assets.data.fold_exits import exits_of
 from cvn_assets.errors import NotClearedError, StaleError
 from cvn_assets.gate.scores import Candidate, score_cell
+from cvn_assets.metrics.trade_threshold import trade_threshold
+from cvn_assets.metrics.trades import Exits
 from cvn_assets.models.fit import Fit
 from cvn_assets.models.model import calibrate
+from cvn_assets.models.provenance import Provenance
 from cvn_assets.models.training import TrainingData, train_variant
 from cvn_assets.settings.training import CALIBRATIONS
 from cvn_assets.storage.artefact import Artefact, Made
@@ -16,6 +21,7 @@ from cvn_assets.study.capturing import load_fold
 from cvn_assets.study.derivatives import prove
 from cvn_assets.study.examination import Examination, read_verdict
 from cvn_assets.study.latest import Latest
+from cvn_assets.study.provenance import provenance_of
 from cvn_assets.study.study import Study
 
 _TRAINING_DATA = Latest[TrainingData]()
@@ -49,7 +55,8 @@ class Modelling:
         return Artefact(self.study.home.cell(self.cell) / "fits" / f"{variant}.fit", made_from)
 
     def model_of(self, variant: str) -> Artefact:
-        made_from = fingerprint(self.fit_of(variant).fingerprint, self.study.settings.calibration)
+        settings = self.study.settings
+        made_from = fingerprint(self.fit_of(variant).fingerprint, settings.calibration, settings.trading)
         return Artefact(self.study.home.models_folder(self.cell) / f"{variant}.cvn", made_from)
 
     @property
@@ -80,7 +87,10 @@ class Modelling:
         if self.is_scored():
             return Made(self.scores, reused=True)
         settings, fold = self.study.settings, self._fold_with_test()
-        candidates = [found for name in settings.variant_names for found in self._calibrate(name, fold)]
+        val, provenance = exits_of(fold, fold.val), provenance_of(self.study, self.cell, fold)
+        candidates = [
+            one for name in settings.variant_names for one in self._calibrate(name, fold, val, provenance)
+        ]
         kept = {self.model_of(variant).path for variant in settings.variant_names}
         for outdated in set(self.study.home.models_folder(self.cell).glob("*.cvn")) - kept:
             outdated.unlink(missing_ok=True)
@@ -91,26 +101,33 @@ class Modelling:
             candidates,
             calibration=settings.calibration.method,
             trading=settings.trading,
+            val=val,
+            crypto_of_rows=exits_of(fold, fold.test).crypto,
         )
         self.scores.write(scores.to_bytes(), notes=fold.notes)
         return Made(self.scores, reused=False)
 
-    def _calibrate(self, variant: str, fold: Fold) -> list[Candidate]:
-        fit = Fit.from_bytes(self.fit_of(variant).read())
+    def _calibrate(self, variant: str, fold: Fold, val: Exits, provenance: Provenance) -> Iterator[Candidate]:
+        settings, fit = self.study.settings, Fit.from_bytes(self.fit_of(variant).read())
         assert fit.test_margins is not None
-        models = {method: calibrate(fit, fold.val, method) for method in CALIBRATIONS}
-        self.model_of(variant).ensure(models[self.study.settings.calibration.method].to_bytes)
-        return [
-            Candidate(
+        for method in CALIBRATIONS:
+            model = calibrate(fit, fold.val, method)
+            val_probability = model.probabilities(fit.val_margins)
+            theta_trade = trade_threshold(val, val_probability, settings.trading.round_trip_cost)
+            if method == settings.calibration.method:
+                self.model_of(variant).ensure(
+                    replace(model, theta_trade=theta_trade, provenance=provenance).to_bytes
+                )
+            yield Candidate(
                 variant,
                 method,
                 fit.best_iteration,
                 fit.test_margins,
                 model.probabilities(fit.test_margins),
                 model.theta,
+                theta_trade,
+                val_probability,
             )
-            for method, model in models.items()
-        ]
 
     def _fold_with_test(self) -> Fold:
         return with_test_split(load_fold(self.fold))

@@ -36,8 +36,12 @@ class Rollup:
         cells = [
             (state.cell, state.problem, state.scores and state.scores.fingerprint) for state in self.states
         ]
+        cleared = (state.verdict for state in self.states if state.verdict and state.scores)
+        self._suspected = sorted({column for verdict in cleared for column in verdict.suspected_columns})
+        settings = study.settings
+        limits = settings.gate, settings.forensics.trusted_columns
         self.fingerprint = fingerprint(
-            code_version("report"), cells, study.settings.gate, study.settings.variant_names
+            code_version("report"), cells, self._suspected, limits, settings.variant_names
         )
 
     @property
@@ -72,7 +76,8 @@ class Rollup:
         def make() -> bytes:
             cells = (CellScores.from_bytes(stored.read()) for stored in self._stored_scores())
             missing = [MissingCell(*state.cell, state.problem) for state in self.states if state.problem]
-            return evaluate_study(cells, missing, self.study.settings).model_dump_json(indent=1).encode()
+            outcome = evaluate_study(cells, missing, self.study.settings, self._suspected)
+            return outcome.model_dump_json(indent=1).encode()
 
         return self.decision.ensure(make), Outcome.model_validate_json(self.decision.read())
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cvn_assets.data.fold import Fold, Split
+from cvn_assets.data.fold_exits import exits_of
 from cvn_assets.errors import NotClearedError
 from cvn_assets.events import log_event
 from cvn_assets.forensics.diagnosis import diagnose
@@ -14,6 +15,7 @@ from cvn_assets.gate.baseline import resolve_loss
 from cvn_assets.metrics.probability import ece_hold, log_loss
 from cvn_assets.metrics.ranking import roc_auc
 from cvn_assets.metrics.thresholds import f1_buy
+from cvn_assets.metrics.trade_threshold import trade_threshold
 from cvn_assets.models.fit import Fit
 from cvn_assets.models.model import Model, calibrate
 from cvn_assets.models.proof import prove_derivatives
@@ -45,8 +47,11 @@ def train_model(
         _require_sound(fold, settings.forensics)
     prove_derivatives().require()
     fit = train_variant(TrainingData(fold), chosen.loss, trees, trials=tuning.trials)
-    model = replace(calibrate(fit, fold.val, method), provenance=Provenance.of(fold, crypto))
+    model = calibrate(fit, fold.val, method)
     model.require_varying()
+    cost = settings.trading.round_trip_cost
+    theta_trade = trade_threshold(exits_of(fold, fold.val), model.probabilities(fit.val_margins), cost)
+    model = replace(model, theta_trade=theta_trade, provenance=Provenance.of(fold, crypto))
     return model, {
         "loss": chosen.loss.function,
         **chosen.loss.model_dump(),
@@ -54,6 +59,7 @@ def train_model(
         "best_iteration": fit.best_iteration,
         "calibration": method,
         "theta": model.theta,
+        "theta_trade": model.theta_trade,
         "test": _test_scores(fit, model, fold.test),
     }
 

@@ -112,7 +112,7 @@ def scored_cells(predictions, methods=None, without=()):
             raw = rows["probability"].to_numpy()
             for method, distort in methods.items():
                 theta = distort(raw)[rows["signal"].to_numpy()].min()
-                candidates.append(Candidate(variant, method, 20, ndtri(raw), distort(raw), theta))
+                candidates.append(Candidate(variant, method, 20, ndtri(raw), distort(raw), theta, theta))
         test = as_split(rows, without)
         cells.append(
             score_cell(crypto, int(fold), test, candidates, calibration="focal_inverse", trading=Trading())

@@ -24,7 +24,7 @@ def test_a_planted_lift_is_locked_with_all_its_evidence():
     assert better.ci95[0] < better.delta_f1 < better.ci95[1]
     assert 0 < better.smallest_detectable_lift < better.delta_f1
     assert better.p_bh == pytest.approx(2 * better.p_value)
-    assert list(outcomes_of(better).values()) == ["MET"] * 9
+    assert list(outcomes_of(better).values()) == ["MET"] * 11
     assert len(better.abandon_grounds) == 5
     assert str(EXPECTED).startswith("LOCK. better beats the baseline")
     assert Outcome.model_validate_json(EXPECTED.model_dump_json()) == EXPECTED
@@ -131,11 +131,6 @@ def test_exits_of_a_variants_own_are_pointed_out():
     assert "differ in label_end" in outcome.notes[0]
 
 
-def test_a_model_too_good_to_be_true_is_pointed_out():
-    (note,) = compare(SMALL.predictions(0, leaky=0.99)).notes
-    assert note.startswith("leaky has a test AUC of 0.99")
-
-
 def test_one_lucky_call_shared_by_all_cryptos_is_not_locked():
     table = TABLE[(TABLE["fold"] == 0) & (TABLE["variant"] != "worse")]
     rally, miss = (table["timestamp"] == day for day in ("2024-01-02", "2024-01-04"))
@@ -159,22 +154,6 @@ def test_costs_and_limits_can_be_changed():
     free = compare(TABLE, cost_bps=0, limits={"min_delta_f1": 0.5})
     assert free.decision == "ABANDON"
     assert free.baseline.expectancy_net == pytest.approx(EXPECTED.baseline.expectancy_net + 0.003)
-
-
-def test_money_is_claimed_only_when_its_interval_is_above_zero():
-    even = EXPECTED.best.break_even_cost_bps
-    assert compare(TABLE, cost_bps=even + 8).money.startswith("No model makes money")
-    assert "a gain is not ruled out" in compare(TABLE, cost_bps=even + 1).money
-    assert compare(TABLE, cost_bps=even - 0.1).money.startswith("No model is shown to make money")
-    assert compare(TABLE, cost_bps=even - 8).money.startswith("better made money")
-
-
-def test_a_few_lucky_trades_get_no_interval():
-    lucky = TABLE["signal"] & (TABLE["label"] == 1) & (TABLE["timestamp"] < "2024-01-02")
-    outcome = compare(TABLE.assign(signal=lucky))
-    assert outcome.best.expectancy_net > 0
-    assert outcome.best.undefined["expectancy_ci95"] == "it trades in too few time blocks"
-    assert "could be luck" in outcome.money
 
 
 def test_the_interval_of_expectancy_covers_the_truth():

@@ -1,6 +1,6 @@
 import pytest
 
-from cvn_assets.gate.criteria import Evidence, LiftTest, abandon_grounds, lock_criteria, verdict
+from cvn_assets.gate.criteria import LiftTest, Measurements, abandon_grounds, lock_criteria, verdict
 from cvn_assets.gate.results import ModelScores
 from cvn_assets.settings.limits import GateLimits
 
@@ -8,14 +8,16 @@ BASELINE = {"f1_buy": 0.3, "always_buy_f1": 0.27, "expectancy_net": 0.001, "sort
 PASSING_TEST = {"ci95": (0.01, 0.03), "p_bh": 0.01, "cohens_d": 1}
 
 
-def judge(variant="standard", missing=0, mild_focus_f1=0.31, **changes):
+def judge(variant="standard", missing=0, mild_focus_f1=0.31, periods=3, suspected_columns=0, **changes):
     """The verdict on a clear winner after `changes`, with the names of the rules that speak against it."""
     test = LiftTest(**{name: changes.pop(name, value) for name, value in PASSING_TEST.items()})
-    evidence = Evidence(
+    evidence = Measurements(
         ModelScores(variant=variant, **{**BASELINE, "f1_buy": 0.32, **changes}),
         ModelScores(variant="none", **BASELINE),
         missing,
         None,
+        periods=periods,
+        suspected_columns=suspected_columns,
         mild_focus=ModelScores(variant="mild_focus", f1_buy=mild_focus_f1),
         test=test,
     )
@@ -48,6 +50,9 @@ def judge(variant="standard", missing=0, mild_focus_f1=0.31, **changes):
         ({"always_buy_f1": 0.318, "edge_ci95": (-0.001, 0.005)}, ("KEEP_AVAILABLE", "beats_always_buy")),
         ({"always_buy_f1": 0.318, "edge_ci95": (0.001, 0.003)}, ("LOCK",)),
         ({"always_buy_f1": 0.314, "edge_ci95": (-0.004, 0.016)}, ("LOCK",)),
+        ({"periods": 2}, ("KEEP_AVAILABLE", "enough_folds")),
+        ({"suspected_columns": 1}, ("KEEP_AVAILABLE", "no_leak")),
+        ({"implausible": "has a test AUC of 0.99"}, ("KEEP_AVAILABLE", "no_leak")),
         ({"missing": 1}, ("INCONCLUSIVE", "complete")),
         ({"mild_focus_f1": 0.33}, ("LOCK",)),
         ({"variant": "aggressive_focus", "mild_focus_f1": 0.32}, ("LOCK",)),

@@ -9,7 +9,7 @@ from cvn_assets.errors import InputError
 from tests.gate.studies import Market
 
 TABLE = (
-    Market(cryptos=2, folds=4, rows=300).predictions(0, better=0.7).astype({"crypto": str, "variant": str})
+    Market(cryptos=2, folds=4, rows=300).predictions(0, better=0.6).astype({"crypto": str, "variant": str})
 )
 EXPECTED = compare(TABLE)
 
@@ -62,7 +62,8 @@ def test_any_spelling_of_a_table_gives_the_same_decision(spelling):
     table = SAME_TABLE[spelling]()
     before = table.copy()
     outcome = compare(table)
-    assert (outcome.decision, outcome.summary, outcome.money) == ("LOCK", EXPECTED.summary, EXPECTED.money)
+    assert (outcome.decision, outcome.summary) == ("LOCK", EXPECTED.summary)
+    assert outcome.best.profit.expectancy_net == pytest.approx(EXPECTED.best.profit.expectancy_net)
     assert table.equals(before)
 
 

@@ -19,7 +19,7 @@ PROBABILITY = ROWS["probability"].to_numpy()
 
 
 def score(test=None, probability=PROBABILITY, theta=0.16):
-    candidate = Candidate("none", "platt", 7, probability, probability, theta)
+    candidate = Candidate("none", "platt", 7, probability, probability, theta, theta)
     return score_cell("A", 1, test or as_split(ROWS), [candidate], calibration="platt", trading=Trading())
 
 
@@ -57,7 +57,7 @@ def test_the_order_of_test_rows_changes_nothing():
     [
         ({"theta": 1}, "precision", "no signal"),
         ({"theta": 1}, "expectancy_net", "no trade"),
-        ({"test": as_split(ROWS, without=["label_end"])}, "n_trades", "no label_end column"),
+        ({"test": as_split(ROWS, without=["label_end"])}, "n_trades", "there is no label_end column"),
         ({"test": as_split(ROWS.assign(label=0))}, "auc", "the test rows hold one class only"),
         ({"test": as_split(ROWS.assign(trade_return=0.01))}, "sortino", "no losing trade"),
     ],

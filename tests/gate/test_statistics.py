@@ -37,7 +37,7 @@ def test_f1_is_recomputed_with_each_block_left_out():
     for block in range(timeline.blocks):
         kept = blocks != block
         change = f1_score(is_buy, signal) - f1_score(is_buy[kept], signal[kept])
-        assert resampled.sway[4, block] == pytest.approx(change * np.sqrt(kept.mean()))
+        assert resampled.influence[4, block] == pytest.approx(change * np.sqrt(kept.mean()))
 
 
 def test_with_no_true_lift_the_gate_holds_its_level_where_the_t_test_fails():

@@ -24,7 +24,16 @@ from cvn_assets.study.modelling import Modelling
 from cvn_assets.study.study import Study
 
 COMPARISON = "calibration_comparison"
-_SHOWN_SCORES = ("variant", "auc", "f1_buy", "always_buy_f1", "theta", "n_trades", "expectancy_net")
+_SHOWN_SCORES = (
+    "variant",
+    "auc",
+    "f1_buy",
+    "always_buy_f1",
+    "theta",
+    "theta_trade",
+    "n_trades_at_theta_trade",
+    "expectancy_net_at_theta_trade",
+)
 
 
 def model_name(variant: str) -> str:
@@ -51,15 +60,10 @@ def focal_derivatives(study: dg.ResourceParam[Study]) -> Iterator[Reported]:
 
 def model_asset(settings: Settings, variant: str) -> dg.AssetsDefinition:
     loss = settings.variants[variant].loss
-    kind = (
-        "plain log loss, the baseline"
-        if loss.is_log_loss
-        else f"focal loss at γ {loss.gamma:g}, α {loss.alpha:g}"
-    )
 
     @dg.asset(
         name=model_name(variant),
-        description=f"One XGBoost model per cell, trained with {kind}, and cut at its best round on val.",
+        description=f"One XGBoost model per cell, cut at its best round on val. It uses {loss.description}.",
         deps=[VERDICT, focal_derivatives],
         group_name="models",
         kinds={"xgboost"},

@@ -2,13 +2,15 @@
 
 import dagster as dg
 
+from cvn_assets.gate.results import HEADLINE
 from cvn_assets.orchestration.assets.models import COMPARISON
 from cvn_assets.orchestration.assets.reporting import materialised, plain_failures, table
 from cvn_assets.storage.fingerprints import code_version
 from cvn_assets.study.rollup import Rollup
 from cvn_assets.study.study import Study
 
-_MEAN_SCORES = ["auc", "f1_buy", "always_buy_f1", "ece_hold", "expectancy_net"]
+_MEAN_SCORES = ["auc", "f1_buy", "always_buy_f1", "ece_hold"]
+_SHOWN_OF_PROFIT = {"status", "reason", "cells_without_trades", "n_trades", "expectancy_net"}
 _SHOWN_OF_VARIANT = {"variant", "verdict", "delta_f1", "p_bh", "cohens_d"}
 
 
@@ -33,15 +35,20 @@ def finetune_results(study: dg.ResourceParam[Study]) -> dg.MaterializeResult:
     deps=[finetune_results], group_name="decision", kinds={"numpy"}, code_version=code_version("report")
 )
 def gate_decision(study: dg.ResourceParam[Study]) -> dg.MaterializeResult:
-    """One verdict per variant against plain log loss, and the study's go / no-go."""
+    """One verdict per variant against the baseline, and the study's go / no-go."""
     with plain_failures():
         made, outcome = Rollup(study).decide()
     variants = [
-        {**variant.model_dump(include=_SHOWN_OF_VARIANT), "reasons": " ".join(variant.reasons)}
+        {**variant.model_dump(include=_SHOWN_OF_VARIANT), "reasons": "; ".join(variant.reasons)}
         for variant in outcome.variants
     ]
-    metadata = outcome.model_dump(include={"decision", "winner", "summary", "money"})
-    return materialised(study, made, {**metadata, "variants": table(variants)})
+    metadata = outcome.model_dump(include=HEADLINE)
+    profits = [
+        {"variant": model.variant, **model.profit.model_dump(include=_SHOWN_OF_PROFIT)}
+        for model in outcome.models
+        if model.profit
+    ]
+    return materialised(study, made, {**metadata, "variants": table(variants), "profits": table(profits)})
 
 
 @dg.asset(deps=[gate_decision], group_name="decision", kinds={"html"}, code_version=code_version("report"))

@@ -1,0 +1,68 @@
+"""Money, from candles or fold files to the command's answer."""
+
+import json
+
+import numpy as np
+import pandas as pd
+
+from cvn_assets import load_model
+from cvn_assets.data.fold_file import fold_frame
+from tests.market import folds_of, made_up_candles, with_drift
+from tests.small_study import SmallStudy
+
+ONE_VARIANT = "".join(
+    f"variants.{name}.enabled = false\n" for name in ("mild_focus", "aggressive_focus", "class_balanced")
+)
+
+
+def test_a_profit_that_the_f1_threshold_hides_is_found(tmp_path):
+    (tmp_path / "cvn.toml").write_text(
+        f"synthetic = {{signal = 1.5, cryptos = 3}}\nwalk_forward.folds = 3\n{ONE_VARIANT}"
+    )
+    study = SmallStudy(tmp_path)
+
+    answer = study.run()
+
+    assert "none" in answer["profitable"]
+    assert answer["baseline"]["expectancy_net"] < 0 < answer["baseline"]["profit"]["expectancy_net"]
+    assert answer["money"] == json.loads((study.home / "gate_decision.json").read_text())["money"]
+    assert "made money on the test rows" in (study.home / "report.html").read_text()
+    row = study.results().query("variant == 'none' and calibration == 'focal_inverse'").dropna().iloc[0]
+    model = load_model(study.home / "cells" / row["crypto"] / str(row["fold"]) / "models" / "none.cvn")
+    assert model.theta < model.theta_trade == row["theta_trade"]
+
+
+def test_random_walks_that_drift_upward_show_no_profit(tmp_path):
+    (tmp_path / "candles").mkdir()
+    for coin in range(2):
+        with_drift(made_up_candles(coin, signal=0), 4e-4).to_parquet(
+            tmp_path / "candles" / f"C{coin}.parquet"
+        )
+    label = "label = {take_profit_atr = 6, stop_loss_atr = 6, horizon_bars = 48}"
+    (tmp_path / "cvn.toml").write_text(f"{label}\nwalk_forward.folds = 3\n{ONE_VARIANT}")
+
+    answer = SmallStudy(tmp_path).run("--candles", "candles")
+
+    assert answer["baseline"]["profit"]["expectancy_ci95"][0] > 0
+    assert answer["profitable"] == []
+    assert "cannot be told from that of buying on every bar" in answer["money"]
+
+
+def test_a_fold_file_of_several_coins_holds_one_position_in_each(tmp_path):
+    coins = [fold_frame(folds_of(made_up_candles(coin, bars=6000), folds=1)[0]) for coin in range(3)]
+    pooled = pd.concat([rows.assign(crypto=f"C{n}") for n, rows in enumerate(coins)], ignore_index=True)
+    study = SmallStudy(tmp_path)
+    study.fold_file("ALL", 1).parent.mkdir()
+    pooled.sort_values("timestamp", kind="stable").to_parquet(study.fold_file("ALL", 1))
+    study.configure(ONE_VARIANT)
+
+    study.run()
+
+    model, expected = load_model(study.home / "cells/ALL/1/models/none.cvn"), 0
+    for _, rows in pooled[pooled["split"] == "test"].groupby("crypto"):
+        free_from = rows["timestamp"].min()
+        for start, end in np.array(rows[["timestamp", "label_end"]])[model.predict(rows)]:
+            if start >= free_from:
+                expected, free_from = expected + 1, end
+    row = study.results().query("variant == 'none' and calibration == 'focal_inverse'")
+    assert row["n_trades"].item() == expected
