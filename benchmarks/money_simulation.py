@@ -1,6 +1,6 @@
 """How often a profit is claimed on synthetic markets of the default size, with and without one planted.
 
-Every study trains the five built-in variants on 25 cells, so the whole takes about 80 CPU minutes.
+Every study trains on 25 cells, so the whole takes about an hour on one core.
 
 python -m benchmarks.money_simulation [STUDIES_WITH_A_PROFIT [STUDIES_WITHOUT]]
 """
@@ -21,6 +21,7 @@ from cvn_assets.metrics.trades import BPS_PER_UNIT, Exits
 from cvn_assets.models.model import calibrate
 from cvn_assets.models.training import TrainingData, train_variant
 from cvn_assets.settings.study import Settings
+from cvn_assets.settings.training import BUILT_IN_VARIANTS
 from tests.market import folds_of, with_drift
 
 
@@ -30,9 +31,10 @@ class Scenario:
     drift: float = 0
     """Log return a bar of the second coin. The first has none, the third twice as much, and so on."""
     label: dict[str, float] = field(default_factory=dict)
+    variants: tuple[str, ...] = ("none", "standard")
 
 
-PLANTED = {"A planted signal of 1.75": Scenario(signal=1.75)}
+PLANTED = {"A planted signal of 1.75": Scenario(signal=1.75, variants=tuple(BUILT_IN_VARIANTS))}
 WITHOUT_SKILL = {
     "Noise": Scenario(),
     "Drift, with wide barriers": Scenario(
@@ -57,7 +59,7 @@ def train(scenario: Scenario, seed: int) -> Iterator[TrainedCell]:
         candles = with_drift(candles, scenario.drift * coin) if scenario.drift else candles
         for number, fold in enumerate(folds_of(candles, **scenario.label), 1):
             data, forecasts = TrainingData(fold), {}
-            for name in settings.variant_names:
+            for name in scenario.variants:
                 fit = train_variant(data, settings.variants[name].loss, settings.trees)
                 model = calibrate(fit, fold.val, settings.calibration.method)
                 forecasts[name] = (
@@ -68,7 +70,8 @@ def train(scenario: Scenario, seed: int) -> Iterator[TrainedCell]:
 
 
 def judge(cells: list[TrainedCell], cost_bps: float) -> Outcome:
-    settings = Settings.checked({"trading": {"cost_bps": cost_bps}})
+    variants = {name: {"enabled": name in cells[0].forecasts} for name in BUILT_IN_VARIANTS}
+    settings = Settings.checked({"trading": {"cost_bps": cost_bps}, "variants": variants})
     method, trading, scored = settings.calibration.method, settings.trading, []
     for crypto, number, val, test, forecasts in cells:
         exits = Exits(val.timestamp, val.label_end, val.trade_return)
@@ -101,7 +104,7 @@ def print_rows(name: str, scenario: Scenario, studies: int, costs: tuple[float, 
         print(f"| {name} | {cost:g} | {studies} | {aside:.0%} | {net} | {claimed:.1%} |", flush=True)
 
 
-def main(with_profit: int = 50, without: int = 200) -> None:
+def main(with_profit: int = 40, without: int = 200) -> None:
     print("| Market | Cost, bps a side | Studies | Cells where the baseline stands aside ", end="")
     print("| Its net bps a trade | A profit is claimed |\n| --- | --: | --: | --: | --: | --: |")
     for name, scenario in PLANTED.items():

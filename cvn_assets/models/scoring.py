@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cvn_assets.data.candles import read_candles
-from cvn_assets.data.fold_layout import find_time_column
+from cvn_assets.data.fold_layout import find_time_column, with_time_of_day
 from cvn_assets.data.fold_source import Source, open_source
 from cvn_assets.data.fold_values import read_indexes
 from cvn_assets.errors import InputError, MissingFeatureError
@@ -45,7 +45,7 @@ def score_file(
     _warn_of_doubts(model, table, times)
     scores = pd.DataFrame({"probability": probability, "signal": probability >= model.theta})
     if times is None:
-        scores.insert(0, "row", np.arange(1, len(table) + 1))
+        scores.insert(0, "row", source.row_numbers)
     else:
         scores.insert(0, "timestamp", pd.to_datetime(times, utc=True) if times.dtype.kind == "M" else times)
     return scores
@@ -87,7 +87,7 @@ def _times(source: Source) -> NDArray | None:
     named = [column for column in source.columns if column.name == "timestamp"]
     if (column := named[0] if named else find_time_column(source, source.columns)) is None:
         return None
-    return read_indexes({"timestamp": column.load()}, source.name)["timestamp"]
+    return read_indexes({"timestamp": with_time_of_day(source, column).load()}, source.name)["timestamp"]
 
 
 def _warn_of_doubts(model: Model, table: pd.DataFrame, times: NDArray | None) -> None:

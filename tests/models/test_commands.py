@@ -209,3 +209,12 @@ def test_extra_features_need_their_function(tmp_path):
         run("predict m.cvn candles.parquet")
     found = scores("predict m.cvn candles.parquet --extra mine.py:make")["probability"]
     assert found[str(rows["timestamp"][0])] == load_model("m.cvn").predict_proba(rows)[0]
+
+
+def test_rows_keep_their_numbers_when_the_first_ones_are_empty(tmp_path, model):
+    table = fold_frame(FOLD)[list(FOLD.feature_names)].head(5)
+    table.iloc[:3] = np.nan
+    table.to_csv("holes.csv", index=False)
+    found = scores("predict saved.cvn holes.csv")
+    assert found.index.tolist() == [4, 5]
+    assert found["probability"].tolist() == pytest.approx(model.predict_proba(table)[3:])
