@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cvn_assets.data.fold import INDEX_COLUMNS, Fold, Split
+from cvn_assets.data.fold import INDEX_COLUMNS, Fold, Split, as_records
 from cvn_assets.data.fold_file import distinct_feature_names, fold_frame, fold_to_bytes, write_fold
 from cvn_assets.data.fold_layout import find_roles, find_time_column, why_not_a_feature, with_time_of_day
 from cvn_assets.data.fold_rows import Rows, SplitAt, cut_rows, oldest_first, rows_by_column
@@ -97,6 +97,9 @@ def assemble_fold(
             numbers = read_numbers(roles[role].load(), _where(source, roles[role]))
             values[role] = numbers.astype(np.float64, copy=False)
     candidates = [column for column in source.columns if column not in roles.values()]
+    listed = ((c.name, c.load()) for c in candidates if c.name in source.stamp.float64_features)
+    if precise := {name: cells.to_numpy() for name, cells in listed if cells.dtype == np.float64}:
+        values["float64_features"] = as_records(precise)
     matrices, given, levels = _fill_matrices(source, candidates, rows, notes)
     names = distinct_feature_names(given)
     notes += [

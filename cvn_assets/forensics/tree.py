@@ -62,7 +62,11 @@ def checked_tree_params(given: Mapping[str, Any]) -> dict[str, Any]:
     checked: dict[str, Any] = {}
     for name, value in given.items():
         taken = replayable_params(Trial("lightgbm", plain_params({name: value}), rounds=1))
-        if not taken or "metric" in taken or taken.get("objective", "binary") != "binary":
+        if (
+            not taken
+            or taken.keys() & {"metric", "linear_tree"}
+            or taken.get("objective", "binary") != "binary"
+        ):
             raise InputError(
                 f"iter1_grid_params: F6's one binary tree cannot use {name}={value!r}; "
                 "remove it, and keep learning parameters such as num_leaves or learning_rate"

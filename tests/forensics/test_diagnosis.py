@@ -74,7 +74,13 @@ def test_tree_parameters_apply_under_any_alias():
 
 @pytest.mark.parametrize(
     "params",
-    [{"num_leafs": 7}, {"objective": "regression"}, {"max_depth": None}, {"learning_rate": 1, "eta": 2}],
+    [
+        {"num_leafs": 7},
+        {"linear_tree": True},
+        {"objective": "regression"},
+        {"max_depth": None},
+        {"learning_rate": 1, "eta": 2},
+    ],
 )
 def test_a_tree_parameter_that_would_be_ignored_is_refused(params):
     with pytest.raises(InputError, match=f"iter1_grid_params.*{[*params][-1]}"):

@@ -149,3 +149,12 @@ def test_a_replay_passes_on_learning_parameters_only(path, tmp_path):
     fold = replace(read_fold(save_fold(path, *HEALTHY)), trials=(Trial("lightgbm", params, 10, 5),))
     (trace,) = explain_early_stop(fold, has_signal=True).metrics["replays"]
     assert np.isfinite(trace["val_log_loss"])
+
+
+def test_digits_past_float32_are_replayed(path):
+    data = HEALTHY._replace(
+        X_train=HEALTHY.X_train.astype(float) + 1e8, X_val=HEALTHY.X_val.astype(float) + 1e8
+    )
+    with capture(path):
+        train_lightgbm(data, scale_pos_weight=4.71)
+    assert explain_early_stop(read_fold(path), has_signal=True).metrics["reproduced"]
