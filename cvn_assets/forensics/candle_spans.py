@@ -20,7 +20,8 @@ SEASONS = (24, 96, 168, 288)
 class Candles(NamedTuple):
     """`direction` and `activity` are candles × spans × measures.
 
-    The spans are the rest of the candle, the row's own bar, and each of the candles before.
+    The spans are the rest of the candle, the row's own bar, each of the candles before, and the two bars
+    before the row's, which a lagged feature knows far better than it knows a whole candle.
     """
 
     own: NDArray
@@ -57,7 +58,7 @@ class CandleReader:
         busy = np.column_stack([np.abs(moves), *self._witnesses.activity.values()])
         earlier = (np.arange(-bars, 0) - bars * back for back in range(PAST_CANDLES))
         directions, activities = [], []
-        for span in (np.arange(1, bars), np.arange(1), *earlier):
+        for span in (np.arange(1, bars), np.arange(1), *earlier, np.array([-1]), np.array([-2])):
             at = opens[:, None] + span
             path = moves[at].cumsum(axis=1)
             highest, lowest = path.max(axis=1, initial=0), path.min(axis=1, initial=0)

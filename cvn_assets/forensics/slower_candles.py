@@ -19,11 +19,13 @@ from cvn_assets.forensics.witnesses import find_witnesses
 
 FALSE_BLOCK_RATE, FALSE_SUSPICION_RATE = 1e-4, 3e-3
 """For a whole fold whose columns add nothing to what the past says of later bars."""
-MIN_CORRELATION = 0.22
-"""A true signal adds a little, which a long fold would find significant."""
 MIN_CANDLES = 40
 
 Subject = Literal["direction", "activity"]
+_HELD_FLOOR = 0.22
+"""A true signal adds a little, which a long fold would find significant."""
+_CHANGING_FLOOR: dict[Subject, float] = {"direction": 0.3, "activity": 0.45}
+"""A column that changes on every row adds more, since it is fresher than any sum over a candle."""
 _OVER_PAST: dict[Subject, float] = {"direction": 0.5, "activity": 1.25}
 """How well it must know later bars, against closed ones. A busy spell lasts, and a move does not."""
 
@@ -39,11 +41,12 @@ class Lead:
     """With the candle's later bars, beyond what the past says of them."""
     freedom: int
     tries: int
+    floor: float
 
     def limit(self, false_alarm_rate: float) -> float:
         """Fisher's test of a partial correlation, on both sides, with Bonferroni's bound over the tries."""
         sigmas = NormalDist().inv_cdf(1 - false_alarm_rate / (2 * self.tries))
-        return max(float(np.tanh(sigmas / np.sqrt(self.freedom))), MIN_CORRELATION)
+        return max(float(np.tanh(sigmas / np.sqrt(self.freedom))), self.floor)
 
     @property
     def is_proven(self) -> bool:
@@ -81,13 +84,15 @@ def find_leads(splits: Iterable[Rows], lag: int) -> dict[int, Lead]:
             if column in found
         ]
         candles = Candles(*map(np.concatenate, zip(*parts, strict=True)))
-        found = list(_leads(candles, cycle.bars, len(cycles))) if len(candles.own) >= MIN_CANDLES else []
+        if len(candles.own) < MIN_CANDLES:
+            continue
+        found = list(_leads(candles, cycle.bars, longest.is_held[column], len(cycles)))
         if found and not _is_clock(longest, column, cycle):
             leads[column] = max(found, key=lambda lead: lead.correlation)
     return leads
 
 
-def _leads(candles: Candles, bars: int, columns_tried: int) -> Iterator[Lead]:
+def _leads(candles: Candles, bars: int, is_held: bool, columns_tried: int) -> Iterator[Lead]:
     """One for each form of the column, and each subject, in which it knows later bars better than closed."""
     forms, before = np.hsplit(candles.own, [2])
     measures = np.concatenate([candles.direction, candles.activity], axis=2)
@@ -99,8 +104,9 @@ def _leads(candles: Candles, bars: int, columns_tried: int) -> Iterator[Lead]:
         # Every measure of the last bars, but only the mean of older ones, to spare degrees of freedom.
         past = np.column_stack([before, usual, spans[:, 1], spans[:, 2], spans[:, 3:].mean(axis=2)])
         later = _partial_correlations(forms, spans[:, 0], past).max(axis=1)
+        floor = _HELD_FLOOR if is_held else _CHANGING_FLOOR[subject]
         for correlation in later[later > _OVER_PAST[subject] * earlier].tolist():
-            yield Lead(bars, len(past), subject, correlation, len(past) - past.shape[1] - 3, tries)
+            yield Lead(bars, len(past), subject, correlation, len(past) - past.shape[1] - 3, tries, floor)
 
 
 def _partial_correlations(these: NDArray, those: NDArray, given: NDArray) -> NDArray:

@@ -68,6 +68,12 @@ def test_another_coins_daily_candle_is_blocked_at_its_open_only(real_data, kind)
     assert_cleared(with_candles(sample, other, 24, delay=24, kinds=[kind])[0])
 
 
+@pytest.mark.parametrize("coin", ["AAVE", "ARB"])
+def test_lagged_features_that_jump_with_the_time_of_day_are_honest(real_data, coin):
+    for sample in samples(read_candles(real_data / "candles" / "15m" / f"{coin}_USDT-15m.feather")):
+        assert_cleared(sample.fold)
+
+
 def test_the_clock_and_the_usual_volume_of_the_hour_are_honest(real_data):
     candles = read_candles(real_data / "candles" / "1h" / "UNI_USDT-1h.feather")
     times, volume = candles.index, slower_feature(candles, "volume", 4)
