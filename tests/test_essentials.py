@@ -57,8 +57,9 @@ def test_the_postgres_driver_loads_and_its_failure_is_plain(tmp_path, monkeypatc
 
 def test_celery_accepts_the_redis_client():
     kombu, redis = pytest.importorskip("kombu"), pytest.importorskip("redis")
+    from kombu.exceptions import OperationalError
 
-    with pytest.raises(kombu.exceptions.OperationalError) as refusal:
+    with pytest.raises(OperationalError) as refusal:
         kombu.Connection(f"redis://127.0.0.1:{free_port()}/0").ensure_connection(max_retries=0)
 
     assert isinstance(refusal.value.__cause__, redis.ConnectionError)
