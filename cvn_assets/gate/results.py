@@ -17,7 +17,7 @@ ProfitStatus = Literal["PROFITABLE", "WITHHELD", "NOT_SHOWN", "LOSES", "STANDS_A
 
 
 class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
 class Criterion(_Frozen):

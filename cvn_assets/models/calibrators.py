@@ -30,7 +30,7 @@ class Evidence:
 
 
 class _Calibrator(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     def __call__(self, margins: NDArray) -> NDArray[np.float64]:
         return self._map(np.asarray(margins, np.float64)).clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)

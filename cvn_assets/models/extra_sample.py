@@ -21,7 +21,7 @@ _VALUES_KEPT = 32
 class ExtraSample(BaseModel):
     """Some training candles, and a summary of each column that the function made of just those."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     seconds: tuple[int, ...]
     candles: tuple[tuple[float, float, float, float, float], ...]

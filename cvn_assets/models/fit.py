@@ -18,7 +18,7 @@ _MARGIN_TYPE = "<f4"
 class Record(BaseModel):
     """How the trees were trained. A saved model carries it too."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     columns: Columns
     loss: Loss

@@ -23,7 +23,7 @@ from cvn_assets.settings.training import Calibration
 
 
 class _Card(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     theta: float = Field(ge=0, le=1)
     is_constant: bool

@@ -17,7 +17,7 @@ _ROWS_PER_SPLIT = 4
 class Provenance(BaseModel):
     """What is not known is None, as everything is in a file of format 1."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     crypto: str | None = None
     label: Label | None = None

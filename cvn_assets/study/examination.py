@@ -1,6 +1,5 @@
 """The forensic checks on a cell's stored capture, and its stored verdict."""
 
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -11,7 +10,7 @@ from cvn_assets.forensics.probe import Check
 from cvn_assets.forensics.results import ForensicResult, InvariantVerdict
 from cvn_assets.forensics.verdict import conclude
 from cvn_assets.settings.limits import ForensicLimits
-from cvn_assets.storage.artefact import Artefact, Made
+from cvn_assets.storage.artefact import Artefact, Made, discard
 from cvn_assets.storage.fingerprints import code_version, fingerprint
 from cvn_assets.storage.home import Cell
 from cvn_assets.study.capturing import expected_fold, load_fold
@@ -64,7 +63,7 @@ class Examination:
         verdict = conclude(results)
         if verdict.status != "NO_DIVERGENCE":
             # Nobody should pick up a model of a fold that is now known to be bad.
-            shutil.rmtree(self.study.home.models_folder(self.cell), ignore_errors=True)
+            discard(self.study.home.models_folder(self.cell).glob("*.cvn"))
         log_event(
             "s18_step4_verdict",
             crypto=self.cell.crypto,

@@ -14,7 +14,7 @@ from cvn_assets.models.model import calibrate
 from cvn_assets.models.provenance import Provenance
 from cvn_assets.models.training import TrainingData, train_variant
 from cvn_assets.settings.training import CALIBRATIONS
-from cvn_assets.storage.artefact import Artefact, Made
+from cvn_assets.storage.artefact import Artefact, Made, discard
 from cvn_assets.storage.fingerprints import code_version, fingerprint
 from cvn_assets.storage.home import Cell
 from cvn_assets.study.capturing import load_fold
@@ -92,8 +92,7 @@ class Modelling:
             one for name in settings.variant_names for one in self._calibrate(name, fold, val, provenance)
         ]
         kept = {self.model_of(variant).path for variant in settings.variant_names}
-        for outdated in set(self.study.home.models_folder(self.cell).glob("*.cvn")) - kept:
-            outdated.unlink(missing_ok=True)
+        discard(set(self.study.home.models_folder(self.cell).glob("*.cvn")) - kept)
         assert fold.test is not None
         scores = score_cell(
             *self.cell,

@@ -10,6 +10,7 @@ from cvn_assets.cli.init import init
 from cvn_assets.errors import InputError
 from cvn_assets.files import replacing
 from cvn_assets.orchestration.instance import open_instance
+from cvn_assets.storage.artefact import Artefact
 from cvn_assets.storage.database import replace_results
 from cvn_assets.storage.home import Home
 from cvn_assets.study.placement import open_home
@@ -144,3 +145,49 @@ def test_only_our_own_scratch_files_are_swept(tmp_path):
 
 def test_a_finished_home_opens_again(finished):
     assert opened(finished.home) == Home(finished.home)
+
+
+def test_an_artefact_never_takes_a_users_name(tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+
+    with pytest.raises(InputError, match="did not write"):
+        Artefact(tmp_path / "report.html", "a").write(b"ours")
+
+    assert (tmp_path / "report.html").read_text() == "mine"
+
+
+def test_only_an_edited_artefact_is_kept(tmp_path):
+    path = tmp_path / "report.html"
+    Artefact(path, "a").write(b"first")
+    Artefact(path, "b").write(b"second")
+    path.write_text("mine")
+
+    Artefact(path, "b").write(b"second")
+
+    assert [copy.read_text() for copy in tmp_path.glob("cvn-kept/*")] == ["mine"]
+
+
+def test_a_first_write_that_was_cut_short_is_still_ours(tmp_path, monkeypatch):
+    stored = Artefact(opened(tmp_path).root / "report.html", "a")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("cvn_assets.storage.artefact.Record.model_dump_json", lambda _: 1 / 0)
+        stored.write(b"ours")
+    assert stored.path.exists()
+
+    opened(tmp_path)
+    stored.write(b"ours")
+
+    assert stored.is_current()
+
+
+def test_a_users_model_outlives_the_studys_own(finished):
+    folders = [finished.home / "cells" / "AAA" / fold / "models" for fold in "12"]
+    for folder in folders:
+        (folder / "mine.cvn").write_text("mine")
+    finished.spoil("AAA", 1)
+    finished.configure("trading.cost_bps = 3")
+
+    finished.run(exits=1)
+
+    assert [(folder / "mine.cvn").read_text() for folder in folders] == ["mine", "mine"]
+    assert [path.name for path in folders[0].glob("*.cvn")] == ["mine.cvn"]
