@@ -2,8 +2,8 @@
 
 import dagster as dg
 
-from cvn_assets.orchestration.graph import build_definitions
-from cvn_assets.storage.home import Home
+from cvn_assets.runtime.graph import build_definitions
+from cvn_assets.store.home import Home
 
 
 @dg.definitions

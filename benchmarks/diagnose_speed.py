@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.sample_folds import real_candles, samples, shortened
 from benchmarks.timing import CVN, measure, median_seconds
-from cvn_assets.data.fold import Fold, Split
-from cvn_assets.data.fold_file import write_fold
+from cvn_assets.dataset.fold import Fold, Split
+from cvn_assets.dataset.fold_file import write_fold
 
 # The first call pays for imports, which deepchecks' figure leaves out too.
 _DIAGNOSE = """

@@ -25,7 +25,7 @@ from benchmarks.planting import (
     with_edited,
 )
 from benchmarks.sample_folds import Sample
-from cvn_assets.data.fold import Fold, Split
+from cvn_assets.dataset.fold import Fold, Split
 
 FAULTS: dict[str, Fault] = {}
 

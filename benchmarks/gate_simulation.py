@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 from cvn_assets import compare
-from tests.gate.studies import BASE_SKILL, Market, misses_zero, t_test_rejects
+from tests.evaluation.studies import BASE_SKILL, Market, misses_zero, t_test_rejects
 
 MARKETS = {
     "The default study": Market(),

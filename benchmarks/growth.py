@@ -7,11 +7,11 @@ import lightgbm
 import pandas as pd
 
 from cvn_assets import FocalClassifier, capture, compare, diagnose, read_candles
-from cvn_assets.data.features import build_features
-from cvn_assets.data.labels import triple_barrier
+from cvn_assets.dataset.features import build_features
+from cvn_assets.dataset.labels import triple_barrier
 from cvn_assets.report.study import CellStatus, Provenance, render_report
 from cvn_assets.settings.market import Label
-from tests.gate.studies import Market
+from tests.evaluation.studies import Market
 from tests.market import folds_of, made_up_candles
 
 

@@ -28,9 +28,9 @@ from benchmarks.sample_folds import (
     shortened,
 )
 from cvn_assets import capture, diagnose
-from cvn_assets.data.fold import Fold
-from cvn_assets.data.fold_table import read_fold
-from cvn_assets.data.synthetic import synthetic_candles, synthetic_names
+from cvn_assets.dataset.fold import Fold
+from cvn_assets.dataset.fold_table import read_fold
+from cvn_assets.market.synthetic import synthetic_candles, synthetic_names
 from cvn_assets.settings.market import Synthetic
 
 HORIZONS = (1, 2, 4, 8, 16)

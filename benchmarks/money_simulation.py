@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvn_assets.data.fold import Split
-from cvn_assets.data.synthetic import synthetic_candles, synthetic_names
-from cvn_assets.gate.outcome import Outcome, evaluate_study
-from cvn_assets.gate.scores import Candidate, score_cell
+from cvn_assets.dataset.fold import Split
+from cvn_assets.evaluation.outcome import Outcome, evaluate_study
+from cvn_assets.evaluation.scores import Candidate, score_cell
+from cvn_assets.market.synthetic import synthetic_candles, synthetic_names
 from cvn_assets.metrics.trade_threshold import trade_threshold
 from cvn_assets.metrics.trades import BPS_PER_UNIT, Exits
 from cvn_assets.models.model import calibrate

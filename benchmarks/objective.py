@@ -9,7 +9,7 @@ import xgboost
 
 from benchmarks.plain_script import focal_derivatives
 from cvn_assets import focal_loss_obj
-from cvn_assets.data.fold import Split
+from cvn_assets.dataset.fold import Split
 from cvn_assets.models.bins import quantise
 from cvn_assets.models.boosting import grow_tree, xgboost_params
 from cvn_assets.models.objective import Objective

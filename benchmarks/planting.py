@@ -10,7 +10,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from benchmarks.sample_folds import Sample
-from cvn_assets.data.fold import Fold, Split
+from cvn_assets.dataset.fold import Fold, Split
 from cvn_assets.forensics.results import InvariantVerdict
 
 Planted = tuple[Fold, list[str]]

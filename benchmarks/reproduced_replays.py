@@ -14,7 +14,7 @@ import xgboost as xgb
 
 from benchmarks.sample_folds import barrier, indicators, levels, real_candles
 from cvn_assets import capture
-from cvn_assets.data.fold_table import read_fold
+from cvn_assets.dataset.fold_table import read_fold
 from cvn_assets.forensics.replay_fit import Setup, replay
 from cvn_assets.forensics.replay_match import mismatch
 

@@ -8,8 +8,8 @@ from itertools import permutations
 from pathlib import Path
 
 from cvn_assets import compare
-from tests.gate.reseeded import reseeded_predictions
-from tests.gate.studies import misses_zero, t_test_rejects
+from tests.evaluation.reseeded import reseeded_predictions
+from tests.evaluation.studies import misses_zero, t_test_rejects
 
 SEEDS = 10
 

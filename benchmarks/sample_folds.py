@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cvn_assets.data.candles import read_candles
-from cvn_assets.data.features import build_features
-from cvn_assets.data.fold import Fold, Split
-from cvn_assets.data.labels import triple_barrier
-from cvn_assets.data.walk_forward import History, plan_windows
+from cvn_assets.dataset.features import build_features
+from cvn_assets.dataset.fold import Fold, Split
+from cvn_assets.dataset.labels import triple_barrier
+from cvn_assets.dataset.walk_forward import History, plan_windows
+from cvn_assets.market.candles import read_candles
 from cvn_assets.settings.market import Label, WalkForward
 
 

@@ -18,7 +18,7 @@ from numpy.random import Generator
 from benchmarks.planting import CANDLE_FEATURES, at_rows, slower_feature, with_added
 from benchmarks.sample_folds import FEATURE_SETS, LABELS, Sample, bare, real_candles, samples, universe
 from cvn_assets import diagnose
-from cvn_assets.data.fold import Fold
+from cvn_assets.dataset.fold import Fold
 
 Market = list[pd.DataFrame]
 RATIOS = (4, 5, 6, 8, 12, 16, 24)

@@ -14,11 +14,11 @@ import requests
 
 from benchmarks.sample_folds import real_candles
 from benchmarks.timing import CVN, measure
-from cvn_assets.data.fold_file import write_fold
-from cvn_assets.orchestration.instance import open_instance
-from cvn_assets.orchestration.partitions import partition_key, sync_partitions
-from cvn_assets.storage.home import Home
-from cvn_assets.study.study import Study
+from cvn_assets.dataset.fold_file import write_fold
+from cvn_assets.pipeline.study import Study
+from cvn_assets.runtime.instance import open_instance
+from cvn_assets.runtime.partitions import partition_key, sync_partitions
+from cvn_assets.store.home import Home
 from tests.market import folds_of
 from tests.small_study import free_port, wait_for
 

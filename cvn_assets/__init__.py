@@ -7,15 +7,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cvn_assets.data.candles import read_candles
-    from cvn_assets.data.capture import capture
-    from cvn_assets.data.save_fold import save_fold
+    from cvn_assets.evaluation.comparison import compare
     from cvn_assets.forensics.diagnosis import diagnose, run_step4_invariants
     from cvn_assets.forensics.results import ForensicResult, InvariantVerdict
-    from cvn_assets.gate.comparison import compare
+    from cvn_assets.market.candles import read_candles
     from cvn_assets.models.estimator import FocalClassifier
     from cvn_assets.models.focal import focal_loss_eval, focal_loss_obj
     from cvn_assets.models.model import load_model
+    from cvn_assets.recording.capture import capture
+    from cvn_assets.recording.save_fold import save_fold
 
 __all__ = [
     "FocalClassifier",
@@ -36,15 +36,15 @@ _MODULE_OF = {
     "FocalClassifier": "models.estimator",
     "ForensicResult": "forensics.results",
     "InvariantVerdict": "forensics.results",
-    "capture": "data.capture",
-    "compare": "gate.comparison",
+    "capture": "recording.capture",
+    "compare": "evaluation.comparison",
     "diagnose": "forensics.diagnosis",
     "focal_loss_eval": "models.focal",
     "focal_loss_obj": "models.focal",
     "load_model": "models.model",
-    "read_candles": "data.candles",
+    "read_candles": "market.candles",
     "run_step4_invariants": "forensics.diagnosis",
-    "save_fold": "data.save_fold",
+    "save_fold": "recording.save_fold",
 }
 
 

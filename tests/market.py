@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cvn_assets.data.synthetic import synthetic_candles, synthetic_names
-from cvn_assets.data.walk_forward import History, LabelledBars, plan_windows
+from cvn_assets.dataset.walk_forward import History, LabelledBars, plan_windows
+from cvn_assets.market.synthetic import synthetic_candles, synthetic_names
 from cvn_assets.settings.market import Label, Synthetic, WalkForward
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cvn_assets.data.fold_file import write_fold
+from cvn_assets.dataset.fold_file import write_fold
 from tests.market import folds_of, made_up_candles
 
 CVN = Path(sys.executable).with_name("cvn")

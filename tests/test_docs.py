@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from cvn_assets.data.fold_file import write_fold
+from cvn_assets.dataset.fold_file import write_fold
 from cvn_assets.settings.base import Section
 from cvn_assets.settings.study import Settings
 from tests.market import folds_of, made_up_candles

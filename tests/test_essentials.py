@@ -8,8 +8,8 @@ import pytest
 
 from cvn_assets import FocalClassifier, compare
 from cvn_assets.errors import StorageError
-from cvn_assets.storage.database import claim_database
-from cvn_assets.storage.home import Home
+from cvn_assets.store.database import claim_database
+from cvn_assets.store.home import Home
 from tests.market import made_up_candles
 from tests.small_study import ROWS_PER_CELL, SmallStudy, free_port
 

@@ -30,8 +30,8 @@ def candles(
       cvn candles candles --timeframe 15m
       cvn candles export.xlsx --csv > BTC_USDT-15m.csv
     """
-    from cvn_assets.data.candle_folder import CandleFolder, find_candle_files
-    from cvn_assets.data.candles import read_candle_files
+    from cvn_assets.market.candles import read_candle_files
+    from cvn_assets.market.folder import CandleFolder, find_candle_files
 
     found = find_candle_files(path, timeframe) if path.is_dir() else CandleFolder({path.name: [path]}, {})
     notes = list(found.notes)
@@ -65,8 +65,8 @@ def _print_csv(bars: "pd.DataFrame") -> None:
 
 
 def _print_summary(title: str, bars: "pd.DataFrame") -> None:
-    from cvn_assets.data.candle_quality import describe_candles
-    from cvn_assets.data.candle_timeframe import timeframe_name
+    from cvn_assets.market.quality import describe_candles
+    from cvn_assets.market.timeframe import timeframe_name
 
     summary = describe_candles(bars)
     first = ", ".join(f"{name} {value:.10g}" for name, value in bars.iloc[0].items())

@@ -49,7 +49,7 @@ def diagnose(
         raise InputError(f"--html takes the page to write, such as diagnosis.html; got {html}")
 
     from cvn_assets.cli.diagnose_output import print_json, print_text
-    from cvn_assets.data.fold_table import read_fold
+    from cvn_assets.dataset.fold_table import read_fold
     from cvn_assets.files import output_path, write_atomically
     from cvn_assets.forensics import diagnosis
     from cvn_assets.report.diagnosis import Diagnosis

@@ -33,10 +33,10 @@ def fetch(
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-    from cvn_assets.data.candle_quality import describe_candles
-    from cvn_assets.data.candles import read_candles
-    from cvn_assets.data.fetch import Exchange
     from cvn_assets.events import log_event
+    from cvn_assets.market.candles import read_candles
+    from cvn_assets.market.fetch import Exchange
+    from cvn_assets.market.quality import describe_candles
 
     source, start = Exchange(exchange, timeframe), pd.Timestamp(since, tz="UTC")
     console = Console(stderr=True)

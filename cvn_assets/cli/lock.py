@@ -23,8 +23,8 @@ def lock(
       cvn lock
       cvn lock --variant mild_focus --force
     """
-    from cvn_assets.gate.baseline import baseline_path, lock_baseline
-    from cvn_assets.study.rollup import current_decision
+    from cvn_assets.pipeline.rollup import current_decision
+    from cvn_assets.registry.baseline import baseline_path, lock_baseline
 
     decision = current_decision(home)
     adoption = lock_baseline(

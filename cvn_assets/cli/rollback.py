@@ -12,7 +12,7 @@ def rollback(home: HomeOption = DEFAULT_HOME) -> None:
     Example:
       cvn rollback --home studies/15m
     """
-    from cvn_assets.gate.baseline import rollback_baseline
+    from cvn_assets.registry.baseline import rollback_baseline
 
     undone, restored = rollback_baseline(home)
     print(f"Rolled back {undone.variant}. The baseline is now {restored or 'plain log loss'}.")

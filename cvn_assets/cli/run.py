@@ -34,13 +34,13 @@ def run(
     """
     from cvn_assets.cli.run_output import print_json, print_text, progress_bar
     from cvn_assets.errors import InputError
-    from cvn_assets.orchestration.processes import start_importing
-    from cvn_assets.storage.batch_lock import sole_batch
-    from cvn_assets.study.notices import alert_targets
-    from cvn_assets.study.placement import open_home
-    from cvn_assets.study.rollup import Rollup
-    from cvn_assets.study.study import Study
-    from cvn_assets.study.survey import survey
+    from cvn_assets.pipeline.placement import open_home
+    from cvn_assets.pipeline.rollup import Rollup
+    from cvn_assets.pipeline.study import Study
+    from cvn_assets.pipeline.survey import survey
+    from cvn_assets.runtime.notices import alert_targets
+    from cvn_assets.runtime.processes import start_importing
+    from cvn_assets.store.batch_lock import sole_batch
 
     alert_targets()  # A mistyped target is better found now than when there is something to report.
     opened = open_home(home, config, candles, folds)
@@ -48,7 +48,7 @@ def run(
         study = Study.adopt(opened, config, candles, folds)
         if any(state.problem for state in survey(study)):
             start_importing()
-        from cvn_assets.orchestration.runner import run_study
+        from cvn_assets.runtime.runner import run_study
 
         with progress_bar(study) as progress:
             computed = run_study(study, workers, progress)

@@ -13,12 +13,12 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
+from cvn_assets.evaluation.results import HEADLINE, ModelScores, Outcome
 from cvn_assets.events import log_event, logger
-from cvn_assets.gate.results import HEADLINE, ModelScores, Outcome
 from cvn_assets.metrics.trades import BPS_PER_UNIT
-from cvn_assets.storage.stored_settings import StoredSettings
-from cvn_assets.study.rollup import Rollup
-from cvn_assets.study.study import Study
+from cvn_assets.pipeline.rollup import Rollup
+from cvn_assets.pipeline.study import Study
+from cvn_assets.store.stored_settings import StoredSettings
 
 _COLOURS = {"LOCK": "green", "KEEP_AVAILABLE": "yellow", "ABANDON": "red", "INCONCLUSIVE": "magenta"}
 _MOST_PROBLEMS_SHOWN = 10

@@ -30,9 +30,9 @@ def serve(
       cvn serve daemon --home /shared/study
       cvn serve worker --home /shared/study --workers 4
     """
-    from cvn_assets.orchestration.servers import serve_daemon, serve_ui, serve_worker
-    from cvn_assets.study.placement import open_home
-    from cvn_assets.study.study import Study
+    from cvn_assets.pipeline.placement import open_home
+    from cvn_assets.pipeline.study import Study
+    from cvn_assets.runtime.servers import serve_daemon, serve_ui, serve_worker
 
     study = Study.resume(open_home(home, config, None, None), config, None, None)
     if part == "webserver":

@@ -51,10 +51,10 @@ def train(
     if output.is_dir() or output.resolve() in {path.resolve() for path in (fold, config) if path}:
         raise InputError(f"--output takes a file of its own, such as model.cvn; got {output}")
 
-    from cvn_assets.data.fold_table import read_fold
+    from cvn_assets.dataset.fold_table import read_fold
     from cvn_assets.models.crypto_names import crypto_of_table
     from cvn_assets.models.model import model_path
-    from cvn_assets.study.single_model import train_model
+    from cvn_assets.pipeline.single_model import train_model
 
     target = model_path(output)
     read = read_fold(fold, label=label, time=time, split=split, split_at=split_at, val_fraction=val_fraction)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.data.fold import Split
+from cvn_assets.dataset.fold import Split
 
 
 @dataclass(frozen=True, eq=False)

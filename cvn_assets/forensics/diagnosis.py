@@ -9,9 +9,9 @@ from urllib.parse import quote
 
 import pandas as pd
 
-from cvn_assets.data.fold import Fold
-from cvn_assets.data.fold_rows import SplitAt
-from cvn_assets.data.fold_table import read_fold
+from cvn_assets.dataset.fold import Fold
+from cvn_assets.dataset.fold_rows import SplitAt
+from cvn_assets.dataset.fold_table import read_fold
 from cvn_assets.errors import InputError, NoDivergenceError
 from cvn_assets.events import log_event
 from cvn_assets.files import output_path, write_atomically

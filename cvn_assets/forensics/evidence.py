@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.data.fold import Fold
+from cvn_assets.dataset.fold import Fold
 from cvn_assets.forensics.agreement import Agreement, measure_agreement
 from cvn_assets.forensics.column_totals import ColumnTotals
 from cvn_assets.forensics.foresight import Foresight, measure_foresight

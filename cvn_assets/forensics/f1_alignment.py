@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.data.fold import SPLITS, Split
+from cvn_assets.dataset.fold import SPLITS, Split
 from cvn_assets.forensics.column_totals import row_fingerprints
 from cvn_assets.forensics.evidence import TOO_FEW_LABELS, Evidence
 from cvn_assets.forensics.probe import Check, Probe, Sheet, listing

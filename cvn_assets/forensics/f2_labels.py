@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvn_assets.data.fold import Split
+from cvn_assets.dataset.fold import Split
 from cvn_assets.forensics.agreement import MIN_KEPT_SHARE, Agreement
 from cvn_assets.forensics.evidence import TOO_FEW_LABELS, Evidence
 from cvn_assets.forensics.probe import Check, Probe, Sheet, listing

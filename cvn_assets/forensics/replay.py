@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cvn_assets.data.fold import Fold, Trial
+from cvn_assets.dataset.fold import Fold, Trial
 from cvn_assets.errors import TrainingError
 from cvn_assets.forensics.probe import Probe, Sheet
 from cvn_assets.forensics.replay_changes import Change, other_changes, plainest, slower, without_class_weight

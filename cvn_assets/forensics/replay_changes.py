@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from cvn_assets.data.fold import Fold, Trial
-from cvn_assets.data.trial_params import constraint_names, tree_limit_names
+from cvn_assets.dataset.fold import Fold, Trial
 from cvn_assets.forensics.replay_fit import BINARY, METRIC_KEY, Setup
+from cvn_assets.recording.trial_params import constraint_names, tree_limit_names
 
 _DEFAULT_RATE = {"lightgbm": 0.1, "xgboost": 0.3}
 _ENOUGH_PATIENCE = 30

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.data.fold import Fold, Split, Trial
-from cvn_assets.data.trial_params import replayable_params
+from cvn_assets.dataset.fold import Fold, Split, Trial
 from cvn_assets.errors import TrainingError
 from cvn_assets.metrics.probability import log_loss
 from cvn_assets.metrics.ranking import roc_auc
+from cvn_assets.recording.trial_params import replayable_params
 
 MOST_ROUNDS = 200
 """A replay asks whether training gets past its first rounds, so it need not run to the end."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.data.fold import GAP_WITHOUT_LABEL_END, Fold
+from cvn_assets.dataset.fold import GAP_WITHOUT_LABEL_END, Fold
 from cvn_assets.forensics.rows import Rows
 from cvn_assets.metrics.ranking import roc_auc
 

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.data.fold import Split
+from cvn_assets.dataset.fold import Split
 
 MAX_ROWS = 16_000
 """A longer split is read in `STRETCHES` evenly spaced runs of rows. Exact probes still read it all."""

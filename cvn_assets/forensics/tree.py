@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.data.fold import Trial
-from cvn_assets.data.trial_params import plain_params, replayable_params
+from cvn_assets.dataset.fold import Trial
 from cvn_assets.errors import InputError
 from cvn_assets.forensics.evidence import Evidence
 from cvn_assets.forensics.rows import Rows
 from cvn_assets.metrics.ranking import roc_auc
+from cvn_assets.recording.trial_params import plain_params, replayable_params
 
 TREE_PARAMS = {
     "objective": "binary",

@@ -5,12 +5,12 @@ import logging
 import numpy as np
 import pandas as pd
 
-from cvn_assets.data.candle_columns import COLUMNS, PRICES
-from cvn_assets.data.candle_quality import bar_step, describe_candles
-from cvn_assets.data.candle_timeframe import timeframe_name
-from cvn_assets.data.features import LONGEST_BRIDGED_GAP, WARM_UP_BARS, build_features, with_extra
+from cvn_assets.dataset.features import LONGEST_BRIDGED_GAP, WARM_UP_BARS, build_features, with_extra
 from cvn_assets.errors import InputError, MissingFeatureError
 from cvn_assets.events import log_event
+from cvn_assets.market.columns import COLUMNS, PRICES
+from cvn_assets.market.quality import bar_step, describe_candles
+from cvn_assets.market.timeframe import timeframe_name
 from cvn_assets.models.fit import Record
 from cvn_assets.models.provenance import Provenance
 from cvn_assets.models.recognition import check_crypto, check_extra

@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from cvn_assets.data.fold import Fold
-from cvn_assets.data.fold_values import distinct_texts, holds_times, read_feature, read_numbers, spread
+from cvn_assets.dataset.fold import Fold
+from cvn_assets.dataset.fold_values import distinct_texts, holds_times, read_feature, read_numbers, spread
 from cvn_assets.errors import InputError, MissingFeatureError
 
 _NAMES_SHOWN = 5

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from cvn_assets.data.candle_names import CandleName, read_name
+from cvn_assets.market.names import CandleName, read_name
 
 
 def crypto_of_table(path: Path) -> str | None:

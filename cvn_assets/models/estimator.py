@@ -15,8 +15,8 @@ from sklearn.utils import Tags, check_array, check_consistent_length, check_rand
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from cvn_assets.data.fold import GAP_WITHOUT_LABEL_END, Fold, Split, first_of_last
-from cvn_assets.data.fold_values import read_labels
+from cvn_assets.dataset.fold import GAP_WITHOUT_LABEL_END, Fold, Split, first_of_last
+from cvn_assets.dataset.fold_values import read_labels
 from cvn_assets.errors import InputError, SettingsError
 from cvn_assets.models.columns import Columns
 from cvn_assets.models.model import calibrate

@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from cvn_assets.data.candle_columns import COLUMNS
-from cvn_assets.data.extra_features import extra_features
+from cvn_assets.dataset.extra_features import extra_features
 from cvn_assets.errors import InputError
+from cvn_assets.market.columns import COLUMNS
 
 Values = tuple[float | None, ...]
 """None stands for NaN and infinity, which JSON lacks."""

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from cvn_assets.data.fold import Split
+from cvn_assets.dataset.fold import Split
 from cvn_assets.errors import ConstantModelError, ModelFileError
 from cvn_assets.files import output_path, write_atomically
 from cvn_assets.metrics.thresholds import best_threshold

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.data.fold import Split
+from cvn_assets.dataset.fold import Split
 from cvn_assets.errors import ConstantModelError
 from cvn_assets.models import focal
 from cvn_assets.settings.training import Loss

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from cvn_assets.data.fold import Split
+from cvn_assets.dataset.fold import Split
 from cvn_assets.errors import DerivativeError
 from cvn_assets.models import focal
 from cvn_assets.models.objective import Objective

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import AwareDatetime, BaseModel, ConfigDict
 
-from cvn_assets.data.fold import Fold
+from cvn_assets.dataset.fold import Fold
 from cvn_assets.models.extra_sample import ExtraSample, Values, as_values
 from cvn_assets.settings.market import Label
 

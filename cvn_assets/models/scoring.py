@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cvn_assets.data.candles import read_candles
-from cvn_assets.data.fold_layout import find_time_column, with_time_of_day
-from cvn_assets.data.fold_source import Source, open_source
-from cvn_assets.data.fold_values import read_indexes
+from cvn_assets.dataset.fold_layout import find_time_column, with_time_of_day
+from cvn_assets.dataset.fold_source import Source, open_source
+from cvn_assets.dataset.fold_values import read_indexes
 from cvn_assets.errors import InputError, MissingFeatureError
 from cvn_assets.events import log_event
+from cvn_assets.market.candles import read_candles
 from cvn_assets.models.crypto_names import crypto_of_candles, crypto_of_table
 from cvn_assets.models.fit import usual_step_seconds
 from cvn_assets.models.model import Model

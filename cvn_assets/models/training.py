@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.data.fold import Fold, Split
+from cvn_assets.dataset.fold import Fold, Split
 from cvn_assets.errors import InputError
 from cvn_assets.models.columns import Columns
 from cvn_assets.models.fit import Fit, Record, usual_step_seconds

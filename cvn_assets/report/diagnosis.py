@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from cvn_assets.data.fold import Fold
+from cvn_assets.dataset.fold import Fold
 from cvn_assets.forensics.probe import HYPOTHESES, listing
 from cvn_assets.forensics.replay import REPLAY_PROBES
 from cvn_assets.forensics.results import Finding, ForensicResult, InvariantVerdict

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from cvn_assets.evaluation.results import Outcome
 from cvn_assets.forensics.results import InvariantVerdict
-from cvn_assets.gate.results import Outcome
 from cvn_assets.report.page import render_page
 from cvn_assets.report.study_charts import study_charts
 

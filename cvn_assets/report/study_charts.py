@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvn_assets.gate.results import CalibrationComparison, Equity, Outcome, ThresholdSweep
+from cvn_assets.evaluation.results import CalibrationComparison, Equity, Outcome, ThresholdSweep
 from cvn_assets.metrics.trades import BPS_PER_UNIT
 from cvn_assets.report.charts import Axis, Line, LineChart
 from cvn_assets.report.palette import MUTED, SERIES, series_colour

@@ -1,1 +1,4 @@
-"""Validated, frozen settings. Secrets are never settings: they come from the environment."""
+"""Validated, frozen settings, and the file that they are read from.
+
+Secrets are never settings: they come from the environment.
+"""

@@ -1,7 +1,7 @@
 import json
 
 from cvn_assets import load_model
-from cvn_assets.data.fold_file import write_fold
+from cvn_assets.dataset.fold_file import write_fold
 from tests.market import folds_of, made_up_candles
 
 CRIPPLED_BASELINE = """

@@ -1,11 +1,11 @@
 import pytest
 
-from cvn_assets.gate.baseline import lock_baseline
-from cvn_assets.gate.outcome import evaluate_study
+from cvn_assets.evaluation.outcome import evaluate_study
 from cvn_assets.models.training import train_variant
+from cvn_assets.pipeline import single_model
+from cvn_assets.registry.baseline import lock_baseline
 from cvn_assets.settings.study import Settings
-from cvn_assets.storage.stored_settings import as_toml
-from cvn_assets.study import single_model
+from cvn_assets.store.stored_settings import as_toml
 from tests.market import folds_of, made_up_candles
 
 JUDGED = Settings(

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from cvn_assets.data.candle_folder import find_candle_files
-from cvn_assets.data.candle_names import read_name
-from cvn_assets.data.candles import read_candle_files
 from cvn_assets.errors import InputError
+from cvn_assets.market.candles import read_candle_files
+from cvn_assets.market.folder import find_candle_files
+from cvn_assets.market.names import read_name
 from tests.data.candle_samples import csv_of, make_bars
 
 QUARTERS, HOURS = csv_of(make_bars()), csv_of(make_bars(step="1h"))

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from cvn_assets import read_candles
-from cvn_assets.data.candle_quality import describe_candles
-from cvn_assets.data.candles import read_candle_files
+from cvn_assets.market.candles import read_candle_files
+from cvn_assets.market.quality import describe_candles
 from tests.data.candle_samples import VALUES, assert_same, csv_of, make_bars
 
 BARS = make_bars()

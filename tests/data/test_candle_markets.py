@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
-from cvn_assets.data.candle_folder import find_candle_files
-from cvn_assets.data.candles import read_candle_files
 from cvn_assets.errors import InputError
+from cvn_assets.market.candles import read_candle_files
+from cvn_assets.market.folder import find_candle_files
 from tests.data.candle_samples import csv_of, make_bars
 from tests.data.test_candle_folder import QUARTERS, fill
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from cvn_assets import read_candles
-from cvn_assets.data.candles import read_candle_files
 from cvn_assets.errors import InputError
+from cvn_assets.market.candles import read_candle_files
 from tests.data.candle_samples import assert_same, csv_of, make_bars
 
 

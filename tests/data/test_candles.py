@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cvn_assets import read_candles
-from cvn_assets.data.candle_quality import Gap, describe_candles
-from cvn_assets.data.candles import read_candle_files
 from cvn_assets.errors import InputError
+from cvn_assets.market.candles import read_candle_files
+from cvn_assets.market.quality import Gap, describe_candles
 from tests.data.candle_samples import VALUES, assert_same, csv_of, make_bars
 
 BARS = make_bars()

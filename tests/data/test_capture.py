@@ -17,14 +17,14 @@ from xgboost import DMatrix
 from xgboost import train as imported_xgb_train
 
 from cvn_assets import capture, save_fold
-from cvn_assets.data.capture import CaptureWarning
-from cvn_assets.data.fold_table import read_fold
+from cvn_assets.dataset.fold_table import read_fold
 from cvn_assets.errors import InputError
 from cvn_assets.forensics.replay_fit import Setup, replay
+from cvn_assets.recording.capture import CaptureWarning
 from tests.training_data import Data, training_data
 
 pytestmark = [
-    pytest.mark.filterwarnings("error::cvn_assets.data.capture.CaptureWarning"),
+    pytest.mark.filterwarnings("error::cvn_assets.recording.capture.CaptureWarning"),
     pytest.mark.filterwarnings("ignore:.*eval_set.*deprecated"),
 ]
 

@@ -10,8 +10,8 @@ import scipy.sparse
 import xgboost as xgb
 
 from cvn_assets import capture
-from cvn_assets.data.capture_snapshot import Snapshot
-from cvn_assets.data.fold_table import read_fold
+from cvn_assets.dataset.fold_table import read_fold
+from cvn_assets.recording.capture_snapshot import Snapshot
 from tests.training_data import training_data
 
 DATA = training_data(400)

@@ -3,9 +3,9 @@
 import pytest
 
 from cvn_assets.errors import InputError
+from cvn_assets.pipeline import sources
 from cvn_assets.settings.study import Settings
-from cvn_assets.storage.home import Cell, Home
-from cvn_assets.study import sources
+from cvn_assets.store.home import Cell, Home
 from tests.data.candle_samples import csv_of, make_bars
 
 WHOLE, PART = csv_of(make_bars(60)), csv_of(make_bars(40))

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from cvn_assets import read_candles
-from cvn_assets.data.fold_table import read_fold
+from cvn_assets.dataset.fold_table import read_fold
 from cvn_assets.errors import InputError
 from tests.data.candle_samples import assert_same, make_bars
 

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cvn_assets.data.extra_features import refuse_look_ahead
-from cvn_assets.data.features import build_features
+from cvn_assets.dataset.extra_features import refuse_look_ahead
+from cvn_assets.dataset.features import build_features
 from cvn_assets.errors import InputError
 from tests.market import made_up_candles
 

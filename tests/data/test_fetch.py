@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 
 from cvn_assets import read_candles
 from cvn_assets.cli.main import app
-from cvn_assets.data import fetch
 from cvn_assets.errors import FetchError, InputError
+from cvn_assets.market import fetch
 from tests.data.candle_samples import assert_same, make_bars
 
 ccxt = pytest.importorskip("ccxt")

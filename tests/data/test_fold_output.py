@@ -6,10 +6,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from cvn_assets import capture, save_fold
-from cvn_assets.data import fold_output
-from cvn_assets.data.capture import CaptureWarning
-from cvn_assets.data.fold_table import read_fold
+from cvn_assets.dataset.fold_table import read_fold
 from cvn_assets.errors import InputError
+from cvn_assets.recording import fold_output
+from cvn_assets.recording.capture import CaptureWarning
 from tests.training_data import training_data
 
 DATA = training_data(80)

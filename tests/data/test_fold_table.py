@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cvn_assets.data.fold import Split, Trial
-from cvn_assets.data.fold_folder import find_fold_files
-from cvn_assets.data.fold_table import fold_frame, fold_from_bytes, fold_to_bytes, read_fold, write_fold
+from cvn_assets.dataset.fold import Split, Trial
+from cvn_assets.dataset.fold_folder import find_fold_files
+from cvn_assets.dataset.fold_table import fold_frame, fold_from_bytes, fold_to_bytes, read_fold, write_fold
 from cvn_assets.errors import InputError
 
 TIMES = pd.date_range("2024-01-12 20:00", periods=40, freq="1h")

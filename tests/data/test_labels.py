@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cvn_assets.data.labels import triple_barrier
+from cvn_assets.dataset.labels import triple_barrier
 from cvn_assets.settings.market import Label
 from tests.market import made_up_candles
 

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cvn_assets.data.fold_source import open_source
-from cvn_assets.data.fold_table import read_fold
+from cvn_assets.dataset.fold_source import open_source
+from cvn_assets.dataset.fold_table import read_fold
 from cvn_assets.errors import InputError
 
 

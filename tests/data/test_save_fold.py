@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from cvn_assets import save_fold
-from cvn_assets.data.fold_table import read_fold
+from cvn_assets.dataset.fold_table import read_fold
 from cvn_assets.errors import InputError
 from tests.training_data import Data, training_data
 

@@ -6,8 +6,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from cvn_assets.data.tables import limits, read_table
 from cvn_assets.errors import InputError
+from cvn_assets.io import limits
+from cvn_assets.io.tables import read_table
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from cvn_assets.data.times import parse_times
 from cvn_assets.errors import InputError
+from cvn_assets.io.times import parse_times
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cvn_assets.data.walk_forward import History, plan_windows, range_notes
+from cvn_assets.dataset.walk_forward import History, plan_windows, range_notes
 from cvn_assets.errors import InputError
 from cvn_assets.settings.market import Label, WalkForward
 from tests.market import folds_of, made_up_candles

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from cvn_assets import InvariantVerdict, diagnose, run_step4_invariants
-from cvn_assets.data.fold import Fold, Split
+from cvn_assets.dataset.fold import Fold, Split
 from cvn_assets.errors import InputError, NoDivergenceError
 from cvn_assets.forensics.checks import CHECKS
 from cvn_assets.forensics.rows import MAX_ROWS, Rows

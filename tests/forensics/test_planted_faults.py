@@ -6,7 +6,7 @@ import pytest
 from benchmarks.faults import FAULTS
 from benchmarks.sample_folds import bare
 from cvn_assets import diagnose
-from cvn_assets.data.fold_table import fold_frame
+from cvn_assets.dataset.fold_table import fold_frame
 from tests.forensics.folds import errors, finding, market, table
 
 

@@ -6,8 +6,8 @@ import pytest
 import xgboost as xgb
 
 from cvn_assets import capture, diagnose, save_fold
-from cvn_assets.data.fold import Trial
-from cvn_assets.data.fold_table import read_fold
+from cvn_assets.dataset.fold import Trial
+from cvn_assets.dataset.fold_table import read_fold
 from cvn_assets.forensics.replay import REPLAY_PROBES, explain_early_stop
 from tests.training_data import training_data
 

@@ -7,12 +7,12 @@ import pytest
 
 from benchmarks.reproduced_replays import fit, lightgbm_configurations, xgboost_configurations
 from cvn_assets import capture, save_fold
-from cvn_assets.data.fold import Trial
-from cvn_assets.data.fold_table import read_fold
-from cvn_assets.data.trial_params import replayable_params, withheld_params
+from cvn_assets.dataset.fold import Trial
+from cvn_assets.dataset.fold_table import read_fold
 from cvn_assets.forensics.replay import REPLAY_PROBES, explain_early_stop
 from cvn_assets.forensics.replay_fit import Setup, replay
 from cvn_assets.forensics.replay_match import mismatch
+from cvn_assets.recording.trial_params import replayable_params, withheld_params
 from tests.forensics.test_replay import HEALTHY, train_lightgbm
 from tests.training_data import training_data
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from cvn_assets.data.fold import Fold, Split
+from cvn_assets.dataset.fold import Fold, Split
 from cvn_assets.models.model import calibrate
 from cvn_assets.models.training import TrainingData, train_variant
 from cvn_assets.settings.training import BUILT_IN_VARIANTS, Loss, Trees

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 from cvn_assets import diagnose, load_model
 from cvn_assets.cli.main import app
-from cvn_assets.data.features import WARM_UP_BARS
-from cvn_assets.data.fold_table import fold_frame, read_fold, write_fold
+from cvn_assets.dataset.features import WARM_UP_BARS
+from cvn_assets.dataset.fold_table import fold_frame, read_fold, write_fold
 from cvn_assets.errors import InputError, MissingFeatureError, NotClearedError
 from tests.market import folds_of, made_up_candles
 from tests.models.folds import made_up_fold, model_on

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from cvn_assets import FocalClassifier, load_model
-from cvn_assets.data.fold_table import read_fold
+from cvn_assets.dataset.fold_table import read_fold
 from cvn_assets.errors import ConstantModelError, InputError, MissingFeatureError, ModelFileError
 from cvn_assets.models import archive
 from cvn_assets.models.model import calibrate

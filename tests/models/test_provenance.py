@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cvn_assets.data.features import LONGEST_BRIDGED_GAP, WARM_UP_BARS
+from cvn_assets.dataset.features import LONGEST_BRIDGED_GAP, WARM_UP_BARS
 from cvn_assets.errors import InputError
 from cvn_assets.models.crypto_names import is_same_crypto
 from cvn_assets.models.model import Model
 from cvn_assets.models.provenance import Provenance
+from cvn_assets.pipeline.provenance import provenance_of
+from cvn_assets.pipeline.study import Study
 from cvn_assets.settings.study import Settings
-from cvn_assets.storage.home import Home
-from cvn_assets.study.provenance import provenance_of
-from cvn_assets.study.study import Study
+from cvn_assets.store.home import Home
 from tests.market import folds_of, made_up_candles
 from tests.models.folds import model_on
 

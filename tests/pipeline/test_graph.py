@@ -9,10 +9,10 @@ import pytest
 import yaml
 
 from cvn_assets.forensics.checks import CHECKS
-from cvn_assets.orchestration.graph import build_definitions
-from cvn_assets.orchestration.instance import instance_config, open_instance
-from cvn_assets.storage.home import Home
-from cvn_assets.study.derivatives import prove
+from cvn_assets.pipeline.derivatives import prove
+from cvn_assets.runtime.graph import build_definitions
+from cvn_assets.runtime.instance import instance_config, open_instance
+from cvn_assets.store.home import Home
 from tests.market import made_up_candles
 from tests.small_study import ROWS_PER_CELL, SmallStudy
 

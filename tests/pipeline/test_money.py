@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cvn_assets import load_model
-from cvn_assets.data.fold_file import fold_frame
+from cvn_assets.dataset.fold_file import fold_frame
 from tests.market import folds_of, made_up_candles, with_drift
 from tests.small_study import SmallStudy
 

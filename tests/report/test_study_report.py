@@ -5,12 +5,12 @@ from html import escape
 
 import pytest
 
+from cvn_assets.evaluation.outcome import MissingCell, evaluate_study
 from cvn_assets.forensics.results import Finding, ForensicResult, InvariantVerdict
-from cvn_assets.gate.outcome import MissingCell, evaluate_study
 from cvn_assets.report.study import CellStatus, Provenance, render_report
 from cvn_assets.settings.study import Settings
 from cvn_assets.settings.training import CALIBRATIONS
-from tests.gate.studies import ONE_VARIANT, OTHER_VARIANTS_OFF, SMALL, Market, scored_cells
+from tests.evaluation.studies import ONE_VARIANT, OTHER_VARIANTS_OFF, SMALL, Market, scored_cells
 
 AWKWARD = "=<script>alert(1)</script>\"'|../{{7*7}}"
 PROVENANCE = Provenance("some candles", False, "cvn run --home study", "[gate]", "f1n6e7", {"xgboost": "3.2"})

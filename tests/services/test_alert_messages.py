@@ -7,11 +7,11 @@ import dagster as dg
 import pytest
 import requests
 
-from cvn_assets.orchestration.alerts import send_alerts
-from cvn_assets.storage.home import Home
-from cvn_assets.study.digest import Notice, digests
-from cvn_assets.study.notices import alert_targets
-from cvn_assets.study.study import Study
+from cvn_assets.pipeline.study import Study
+from cvn_assets.runtime.alert_text import Notice, digests
+from cvn_assets.runtime.alerts import send_alerts
+from cvn_assets.runtime.notices import alert_targets
+from cvn_assets.store.home import Home
 
 DISCORD = f"discord://{'1' * 18}/{'a' * 64}"
 TELEGRAM = "tgram://123456789:abcdefg_hijklmnop/100"

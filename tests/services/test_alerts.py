@@ -4,8 +4,8 @@ import dagster as dg
 import pandas as pd
 import pytest
 
-from cvn_assets.orchestration.instance import open_instance
-from cvn_assets.storage.home import Home
+from cvn_assets.runtime.instance import open_instance
+from cvn_assets.store.home import Home
 from tests.small_study import SmallStudy, wait_for
 
 

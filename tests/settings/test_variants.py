@@ -3,8 +3,8 @@ import tomli_w
 
 from cvn_assets.settings.study import Settings
 from cvn_assets.settings.training import Loss
-from cvn_assets.storage.home import Home
-from cvn_assets.storage.stored_settings import StoredSettings
+from cvn_assets.store.home import Home
+from cvn_assets.store.stored_settings import StoredSettings
 
 
 @pytest.mark.parametrize(

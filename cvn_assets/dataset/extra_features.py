@@ -1,0 +1,59 @@
+"""Users' own features, from a function that the settings name as `file.py:function` or `module:function`."""
+
+import runpy
+import sys
+from collections.abc import Collection
+from contextlib import redirect_stdout
+
+import numpy as np
+import pandas as pd
+
+from cvn_assets.dataset.fold import RESERVED_COLUMNS
+from cvn_assets.errors import InputError
+
+# Odd shares, so that the cuts fall inside hours and days, where a coarser candle would show its future.
+_CUT_SHARES = (0.113, 0.371, 0.887)
+_CHANGES_PER_COLUMN = 4
+
+
+def extra_features(candles: pd.DataFrame, extra: str, taken: Collection[str] = ()) -> pd.DataFrame:
+    where, _, function = extra.rpartition(":")
+    try:
+        with redirect_stdout(sys.stderr):
+            # Running the source afresh, unlike an import, keeps no old version alive in a long-lived worker.
+            namespace = runpy.run_path(where) if where.endswith(".py") else runpy.run_module(where)
+            features = (
+                pd.DataFrame(namespace[function](candles.copy())).astype(np.float32).rename(columns=str)
+            )
+    except (Exception, SystemExit) as error:
+        raise InputError(f"features.extra: {extra} failed: {type(error).__name__}: {error}") from error
+    if features.empty or not features.index.is_unique or not features.index.isin(candles.index).all():
+        raise InputError(f"features.extra: {extra} must return a table on the index of the candles")
+    names = features.columns
+    if len(clashes := names[names.isin([*taken, *RESERVED_COLUMNS]) | names.duplicated()]):
+        raise InputError(f"features.extra: the column name {clashes[0]!r} is already in use; rename it")
+    return features.reindex(candles.index)
+
+
+def refuse_look_ahead(candles: pd.DataFrame, extra: str) -> None:
+    """A column that changes when later bars are taken away has seen them."""
+    features = extra_features(candles, extra)
+    for last in _telling_rows(features):
+        early = extra_features(candles.iloc[: last + 1], extra).reindex(columns=features.columns)
+        is_same = np.isclose(early, features.iloc[: last + 1], rtol=1e-4, atol=1e-9, equal_nan=True)
+        if changed := [repr(name) for name, rows in zip(features, is_same.T, strict=True) if not rows.all()]:
+            raise InputError(
+                f"features.extra: {', '.join(changed)} changed when later bars "
+                "were taken away, so it looks ahead; use only bars up to the row's own"
+            )
+
+
+def _telling_rows(features: pd.DataFrame) -> list[int]:
+    """A rare flag shows its look-ahead only where it changes, so those rows are cut at too."""
+    rows = {int(share * len(features)) for share in _CUT_SHARES}
+    # Short histories are cheap, but the very shortest may be too short for the function.
+    first = min(rows)
+    values = features.to_numpy()
+    for changes in ~np.isclose(values[first + 1 :], values[first:-1], equal_nan=True).T:
+        rows.update((first + 1 + np.flatnonzero(changes)[:_CHANGES_PER_COLUMN]).tolist())
+    return sorted(rows)

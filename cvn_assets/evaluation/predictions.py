@@ -1,0 +1,183 @@
+"""A user's table of predictions, checked and cut into cells."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cvn_assets.dataset.fold_values import distinct_texts, plain_word, read_indexes, read_labels, read_numbers
+from cvn_assets.errors import InputError
+from cvn_assets.evaluation.cell import name_order
+from cvn_assets.evaluation.validation import (
+    as_flags,
+    check_probability,
+    check_returns,
+    check_same_trade,
+    check_side,
+    check_times,
+)
+
+REQUIRED_COLUMNS = ("crypto", "fold", "variant", "label", "probability", "signal")
+EXIT_COLUMNS = ("timestamp", "label_end", "trade_return")
+MAX_CELLS = 10_000
+SOURCE = "predictions"
+_OWN_EXITS = "The variants differ in {} on the same rows, so each is traded at its own returns and exits."
+
+CellKey = tuple[str, int | str]
+Columns = dict[str, NDArray]
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    cryptos: list[str]
+    folds: list[int | str]
+    variants: list[str]
+    rows: dict[CellKey, dict[str, NDArray]]
+    """Each cell's rows in the table, by variant, in time order."""
+    columns: Columns
+    notes: list[str]
+    """What was assumed while reading."""
+
+    @classmethod
+    def read(cls, table: pd.DataFrame) -> Self:
+        given, notes = _known_columns(table), list[str]()
+        columns = _read_values(given, notes)
+        (crypto, cryptos), (fold, folds), (variant, variants) = (
+            _read_names(given[name], name) for name in ("crypto", "fold", "variant")
+        )
+        if len(cryptos) * len(folds) > MAX_CELLS:
+            raise InputError(
+                f"{SOURCE}: {len(cryptos):,} cryptos × {len(folds):,} folds is over {MAX_CELLS:,} cells; "
+                "check that 'fold' numbers the test periods"
+            )
+        group = (crypto * len(folds) + fold) * len(variants) + variant
+        order = np.argsort(group, kind="stable")
+        rows_of: dict[CellKey, dict[str, NDArray]] = {}
+        for rows in np.split(order, np.flatnonzero(np.diff(group[order])) + 1):
+            cell = rows_of.setdefault((cryptos[crypto[rows[0]]], folds[fold[rows[0]]]), {})
+            if "timestamp" in columns:
+                rows = rows[np.argsort(columns["timestamp"][rows], kind="stable")]
+            cell[variants[variant[rows[0]]]] = rows
+        return cls(cryptos, folds, variants, rows_of, columns, notes)
+
+    def cells(self) -> Iterator[tuple[CellKey, dict[str, Columns]]]:
+        """Each cell's columns, by variant. The variants have the same timestamps and labels."""
+        for (crypto, fold), rows_of in self.rows.items():
+            cell = {
+                variant: {name: values[rows] for name, values in self.columns.items()}
+                for variant, rows in rows_of.items()
+            }
+            where = f"{crypto} fold {fold}"
+            _check_paired(cell, where)
+            for variant, own in cell.items():
+                check_side(own["probability"], own["label"], own["signal"], f"{where}, '{variant}'")
+                check_same_trade(own["label"], own.get("trade_return"), f"{where}, '{variant}'")
+            for column in _differing_exits(cell):
+                if (note := _OWN_EXITS.format(column)) not in self.notes:
+                    self.notes.append(note)
+            yield (crypto, fold), cell
+
+
+def fold_name(given: object) -> int | str:
+    """1, 1.0 and "1" are one fold."""
+    text = str(given).removesuffix(".0")
+    return int(text) if text.isdecimal() else str(given)
+
+
+def _known_columns(table: pd.DataFrame) -> dict[str, pd.Series]:
+    """Found in any letter case, and in the index too. An optional column with no values counts as absent."""
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(f"{SOURCE} must be a pandas DataFrame, not {type(table).__name__}")
+    wanted, found = (*REQUIRED_COLUMNS, *EXIT_COLUMNS, "trade"), dict[str, Any]()
+    for title, column in table.items():
+        if (name := plain_word(title)) in found:
+            raise InputError(f"{SOURCE}: more than one column is called '{name}'; keep one")
+        if name in wanted:
+            found[name] = column.array
+        elif name == "split":
+            _require_test_rows(column)
+    for level, title in enumerate(table.index.names):
+        if (name := plain_word(title)) in wanted:
+            found.setdefault(name, table.index.get_level_values(level).array)
+    if lacking := [name for name in REQUIRED_COLUMNS if name not in found]:
+        raise InputError(f"{SOURCE}: add the missing columns: {', '.join(lacking)}")
+    known = pd.DataFrame(found, copy=False)
+    if known["variant"].hasnans:
+        known = known.dropna(how="all")
+    if known.empty:
+        raise InputError(f"{SOURCE}: the table has no rows")
+    return {name: known[name] for name in found if name in REQUIRED_COLUMNS or known[name].notna().any()}
+
+
+def _require_test_rows(split: pd.Series) -> None:
+    _, texts = distinct_texts(split, _where("split"))
+    if seen := [text for text in texts if plain_word(text).startswith(("train", "val"))]:
+        raise InputError(
+            f"{SOURCE}: 'split' is {seen[0][:40]!r} in some rows, and a model is flattered by rows that "
+            "shaped it; keep only the test rows"
+        )
+
+
+def _read_values(given: dict[str, pd.Series], notes: list[str]) -> Columns:
+    columns = read_indexes(
+        {name: given[name] for name in ("timestamp", "label_end") if name in given}, SOURCE
+    )
+    for name in ("label", "signal", "trade"):
+        if name in given:
+            columns[name] = as_flags(read_labels(given[name], _where(name), notes), SOURCE, name)
+    for name in ("probability", "trade_return"):
+        if name in given:
+            columns[name] = read_numbers(given[name], _where(name)).astype(np.float64, copy=False)
+    check_probability(columns["probability"], SOURCE)
+    check_times(columns.get("timestamp"), columns.get("label_end"), SOURCE)
+    if "trade_return" in columns:
+        check_returns(columns["trade_return"], SOURCE, needed=columns["signal"] | columns.get("trade", False))
+    return columns
+
+
+def _read_names(column: pd.Series, name: str) -> tuple[NDArray, list[Any]]:
+    """Each row's position among the column's sorted names, and those names."""
+    codes, texts = distinct_texts(column, _where(name))
+    if empty := np.count_nonzero(np.append(texts == "", True)[codes]):
+        raise InputError(
+            f"{SOURCE}: '{name}' is empty in {empty:,} of {len(codes):,} rows; fill or drop them"
+        )
+    spelt = [fold_name(text) if name == "fold" else text for text in texts]
+    names = sorted(set(spelt), key=name_order)
+    position = {one: index for index, one in enumerate(names)}
+    return np.array([position[one] for one in spelt])[codes], names
+
+
+def _where(column: str) -> str:
+    return f"{SOURCE}, column {column!r}"
+
+
+def _differing_exits(cell: dict[str, Columns]) -> Iterator[str]:
+    returns = np.array([own["trade_return"] for own in cell.values() if "trade_return" in own])
+    if len(returns) and (np.fmax.reduce(returns) > np.fmin.reduce(returns) + 1e-6).any():
+        yield "trade_return"
+    if len({own["label_end"].tobytes() for own in cell.values() if "label_end" in own}) > 1:
+        yield "label_end"
+
+
+def _check_paired(cell: dict[str, Columns], where: str) -> None:
+    for name, own in cell.items():
+        if "timestamp" in own and (repeats := own["timestamp"][1:] == own["timestamp"][:-1]).any():
+            raise InputError(
+                f"{where}: '{name}' has {repeats.sum()} duplicate rows, the first at timestamp "
+                f"{own['timestamp'][1:][repeats][0]}; keep one row per variant and timestamp"
+            )
+    (first, reference), *others = cell.items()
+    for name, own in others:
+        pair = f"{where}: '{first}' and '{name}'"
+        if len(own["label"]) != len(reference["label"]):
+            counts = f"{len(reference['label'])} and {len(own['label'])}"
+            raise InputError(f"{pair} have {counts} rows; give every variant the same test rows")
+        for column in ("timestamp", "label"):
+            if column in own and (differing := np.count_nonzero(own[column] != reference[column])):
+                raise InputError(
+                    f"{pair} differ in '{column}' on {differing} rows; give every variant the same test rows"
+                )

@@ -1,1 +1,0 @@
-"""Scores, paired statistics, criteria, the decision and the locked baseline."""

@@ -1,0 +1,58 @@
+"""The parquet file that holds one market's downloaded bars, and says where they came from."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from cvn_assets.errors import InputError
+from cvn_assets.files import write_atomically
+from cvn_assets.market.columns import COLUMNS
+
+_FORMAT = 1
+
+
+class FetchedFile:
+    def __init__(self, folder: Path, exchange: str, market: str, timeframe: str) -> None:
+        symbol = re.sub(r"\W", "_", market)
+        self.path = folder / f"{symbol}-{timeframe}.parquet"
+        self._stamp = {"cvn_fetch_format": _FORMAT, "exchange": exchange, "market": market}
+        self._parts = [self._stored()] if self.path.exists() else []
+        self._is_saved = True
+
+    def open_times_ms(self) -> NDArray[np.int64]:
+        times = [part.index.to_numpy("datetime64[ms]").view(np.int64) for part in self._parts]
+        return np.concatenate([np.empty(0, np.int64), *times])
+
+    def add(self, bars: list[list[Any]]) -> None:
+        """Each bar is its opening time in Unix milliseconds, then the five values."""
+        if bars:
+            times = pd.to_datetime([bar[0] for bar in bars], unit="ms", utc=True).rename("timestamp")
+            self._parts.append(pd.DataFrame([bar[1:6] for bar in bars], times, list(COLUMNS), dtype=float))
+            self._is_saved = False
+
+    def save(self) -> None:
+        if not self._is_saved:
+            bars = pd.concat(self._parts)
+            bars = bars[~bars.index.duplicated(keep="last")].sort_index()
+            bars.attrs.update(self._stamp)
+            write_atomically(self.path, bars.to_parquet())
+            self._parts, self._is_saved = [bars], True
+
+    def _stored(self) -> pd.DataFrame:
+        try:
+            bars = pd.read_parquet(self.path)
+        except (pa.ArrowException, OSError):
+            raise InputError(f"{self.path} is damaged; delete it to download it again") from None
+        if bars.attrs.get("cvn_fetch_format", 0) > _FORMAT:
+            raise InputError(f"{self.path} was written by a newer release; upgrade cvn-assets")
+        if bars.attrs != self._stamp:
+            raise InputError(
+                f"{self.path} was not downloaded from {self._stamp['exchange']} by this command, and prices"
+                " from two sources must not mix; move it, or choose another folder with --out"
+            )
+        return bars

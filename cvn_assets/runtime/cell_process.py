@@ -1,0 +1,52 @@
+"""A long-lived process that runs one cell after another, so that imports are paid for once."""
+
+import gc
+import multiprocessing
+import os
+import threading
+from functools import cache
+
+import dagster as dg
+
+from cvn_assets.events import logger
+from cvn_assets.runtime.assets.models import COMPARISON
+from cvn_assets.runtime.assets.reporting import REUSED
+from cvn_assets.runtime.jobs import CELL_JOB
+from cvn_assets.runtime.launching import Launcher
+from cvn_assets.runtime.partitions import partition_key
+from cvn_assets.store.database import plain_database_errors
+from cvn_assets.store.home import Cell, Home
+
+
+def start(log_level: int, environment: dict[str, str]) -> None:
+    logger.setLevel(log_level)
+    os.environ.update(environment)
+    # The collector would walk all that was imported, again and again.
+    gc.freeze()
+    # However the parent dies, this process must not outlive it.
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+
+
+@plain_database_errors()
+def run_cell(home: Home, batch: str, cell: Cell, assets: list[str], on_workers: bool) -> bool:
+    """Returns whether a check or a model had to be computed."""
+    launcher = _launcher(home, batch)
+    launch = launcher.run_on_workers if on_workers else launcher.run_here
+    result = launch(CELL_JOB, partition_key(cell), assets)
+    made = [event.materialization for event in result.get_asset_materialization_events()]
+    return any(
+        not asset.metadata[REUSED].value
+        for asset in made
+        if asset.asset_key.to_user_string() not in ("captured_fold", COMPARISON)
+    )
+
+
+@cache
+def _launcher(home: Home, batch: str) -> Launcher:
+    return Launcher(home, dg.DagsterInstance.get(), batch)
+
+
+def _die_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

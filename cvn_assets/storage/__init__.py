@@ -1,1 +1,0 @@
-"""The home: stored settings, fingerprinted artefacts and the results table."""

@@ -1,0 +1,106 @@
+"""The settings that a home remembers, so that the CLI and the UI see one study."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from cvn_assets.errors import SettingsError
+from cvn_assets.files import write_atomically
+from cvn_assets.settings.file import anchored, load_settings, read_toml
+from cvn_assets.settings.study import Settings
+from cvn_assets.settings.training import BASELINE
+from cvn_assets.store.fingerprints import file_digest
+from cvn_assets.store.home import Home
+
+DEFAULT_CONFIG = Path("cvn.toml")
+_FORMAT = 2
+_HEADER = "# Written by cvn. To change the study, edit your own settings file and pass it with --config.\n"
+
+
+@dataclass(frozen=True)
+class StoredSettings:
+    settings: Settings
+    config: Path | None = None
+    """The user's file that they came from."""
+    config_digest: str = ""
+    config_source: str = ""
+    """The data folder that the file named, which `--candles` or `--folds` may have replaced since."""
+
+    @classmethod
+    def read(cls, home: Home) -> "StoredSettings":
+        path = home.settings_file
+        if not path.exists():
+            return cls(Settings())
+        try:
+            stored = read_toml(path)
+            stamp = stored.pop("stored")
+            is_newer = stamp["format"] > _FORMAT
+            if stamp["format"] == 1:
+                _upgrade_format_1(stored)
+        except (ValueError, KeyError, TypeError):
+            raise SettingsError(
+                f"{path} is damaged; delete it and name the data and settings again"
+            ) from None
+        if is_newer:
+            raise SettingsError(f"{path} was written by a newer release of cvn; upgrade to open it")
+        config = Path(stamp["config"]) if stamp["config"] else None
+        return cls(
+            Settings.checked(stored, str(path)), config, stamp["config_digest"], stamp["config_source"]
+        )
+
+    def write(self, home: Home) -> None:
+        stamp = {
+            "format": _FORMAT,
+            "config": str(self.config or ""),
+            "config_digest": self.config_digest,
+            "config_source": self.config_source,
+        }
+        content = f"{_HEADER}{tomli_w.dumps({'stored': stamp})}\n{as_toml(self.settings)}".encode()
+        if not home.settings_file.exists() or home.settings_file.read_bytes() != content:
+            write_atomically(home.settings_file, content)
+
+    def updated(self, config: Path | None, candles: Path | None, folds: Path | None) -> "StoredSettings":
+        """Lay a command's arguments over what is remembered. An edited settings file is read again."""
+        stored = self
+        if path := config or self._file_to_read():
+            settings = load_settings(path)
+            source = str(settings.data.candles or settings.data.folds or "")
+            if not source or (source == self.config_source and not config):
+                settings = _with_source(settings, self.settings.data.candles, self.settings.data.folds)
+            stored = StoredSettings(settings, path.resolve(), file_digest(path), source)
+        if candles or folds:
+            return replace(stored, settings=anchored(_with_source(stored.settings, candles, folds), Path()))
+        return stored
+
+    @property
+    def origin(self) -> str:
+        if self.config is None:
+            return "the defaults"
+        return (
+            str(self.config) if self.config.is_file() else f"as last read from {self.config}, which is gone"
+        )
+
+    def _file_to_read(self) -> Path | None:
+        if self.config is None:
+            return DEFAULT_CONFIG if DEFAULT_CONFIG.is_file() else None
+        is_edited = self.config.is_file() and file_digest(self.config) != self.config_digest
+        return self.config if is_edited else None
+
+
+def as_toml(settings: Settings) -> str:
+    return tomli_w.dumps(settings.model_dump(mode="json", exclude_none=True))
+
+
+def _upgrade_format_1(stored: dict[str, Any]) -> None:
+    """Its variants took their trees from the study, not the baseline, and its market could be one bar."""
+    variants = stored["variants"]
+    of_study = {key: stored["trees"][key] for key in variants[BASELINE]["trees"]}
+    for variant in variants.values():
+        variant["trees"] = of_study | variant["trees"]
+    stored["synthetic"]["bars"] = max(stored["synthetic"]["bars"], 2)
+
+
+def _with_source(settings: Settings, candles: Path | None, folds: Path | None) -> Settings:
+    return settings.changed(data={**settings.data.model_dump(), "candles": candles, "folds": folds})
