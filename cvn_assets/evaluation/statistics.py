@@ -165,7 +165,7 @@ def cohens_d(differences: NDArray) -> float | None:
 
 
 def benjamini_hochberg(p_values: list[float]) -> list[float]:
-    """Adjusted p-values. SciPy's version would add half a second of imports to every roll-up."""
-    order = np.argsort(p_values)[::-1]
-    scaled = np.array(p_values)[order] * len(order) / np.arange(len(order), 0, -1)
-    return np.minimum.accumulate(scaled)[np.argsort(order)].tolist()
+    """P-values adjusted to control the false discovery rate."""
+    from scipy.stats import false_discovery_control
+
+    return false_discovery_control(p_values, method="bh").tolist()

@@ -10,7 +10,7 @@ from scipy.special import expit, log_expit
 
 from cvn_assets.errors import InputError
 from cvn_assets.models.focal import true_probability
-from cvn_assets.models.logistic import fit_logistic, log_loss_and_slopes
+from cvn_assets.models.logistic import fit_logistic, minimise_log_loss
 from cvn_assets.settings.training import CalibrationMethod, Loss
 
 # No finite sample justifies certainty, and one wrong certainty makes log loss infinite.
@@ -103,19 +103,10 @@ class Temperature(_Calibrator):
 
     @classmethod
     def fit(cls, val: Evidence) -> Self:
-        from scipy.optimize import minimize
-
         # Log loss is convex in 1 / temperature.
-        best = minimize(
-            log_loss_and_slopes,
-            x0=[1.0],
-            args=(val.margins[None], val.labels, val.weights / val.weights.sum()),
-            jac=True,
-            method="L-BFGS-B",
-            bounds=[(np.exp(-10), np.exp(10))],
-            options={"gtol": 1e-9, "ftol": 1e-14},
-        )
-        return cls(temperature=1 / best.x[0])
+        bounds = np.exp(-10), np.exp(10)
+        (slope,) = minimise_log_loss(val.margins[None], val.labels, val.weights, [bounds])
+        return cls(temperature=1 / slope)
 
     def _map(self, margins: NDArray) -> NDArray:
         return expit(margins / self.temperature)
@@ -132,13 +123,8 @@ class Beta(_Calibrator):
     @classmethod
     def fit(cls, val: Evidence) -> Self:
         terms = np.array([log_expit(val.margins), -log_expit(-val.margins)])
-        free = np.ones(2, bool)
-        while True:
-            slopes = np.zeros(2)
-            slopes[free], intercept = fit_logistic(terms[free], val.labels, val.weights)
-            if slopes.min() >= 0:
-                return cls(a=slopes[0], b=slopes[1], c=intercept)
-            free[slopes.argmin()] = False
+        (a, b), c = fit_logistic(terms, val.labels, val.weights, rising=True)
+        return cls(a=a, b=b, c=c)
 
     def _map(self, margins: NDArray) -> NDArray:
         return expit(self.a * log_expit(margins) - self.b * log_expit(-margins) + self.c)

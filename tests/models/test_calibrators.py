@@ -6,6 +6,7 @@ from sklearn import metrics
 from sklearn.calibration import _sigmoid_calibration, calibration_curve
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 
 from benchmarks.calibration import mean_scores
 from cvn_assets.errors import InputError, SettingsError
@@ -49,6 +50,20 @@ def test_beta_matches_a_logistic_regression_on_both_logs():
 
     expected = LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-12).fit(terms(MARGINS), LABELS)
     assert fitted("beta")(NEW) == pytest.approx(expected.predict_proba(terms(NEW))[:, 1], abs=1e-5)
+
+
+def test_beta_drops_a_term_that_would_make_it_fall():
+    beta = fitted("beta", labels=(np.random.default_rng(1).random(3000) < expit(MARGINS**2 - 2)) * 1.0)
+    assert min(beta.a, beta.b) == 0
+
+
+@pytest.mark.parametrize("method", CALIBRATIONS)
+def test_no_calibrator_depends_on_the_number_of_threads(method):
+    def on(threads):
+        with threadpool_limits(threads):
+            return fitted(method, np.tile(MARGINS, 20), np.tile(LABELS, 20))
+
+    assert on(1) == on(2)
 
 
 def test_hybrid_is_the_mean_of_isotonic_and_platt():
