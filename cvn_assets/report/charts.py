@@ -1,4 +1,4 @@
-"""Where a chart's marks go. `templates/charts.html.j2` draws them as SVG, and `thumbnails.py` as PNG."""
+"""Where a chart's marks go. `templates/charts.html.j2` draws them as SVG."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

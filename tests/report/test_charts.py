@@ -1,11 +1,10 @@
 import base64
-import io
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageColor
 
 from cvn_assets.report.charts import Axis, LineChart
 from cvn_assets.report.palette import SERIES
@@ -24,10 +23,23 @@ def test_points_run_from_the_bottom_left_and_skip_what_is_not_finite():
     assert chart.points(chart.lines[0], 108, 108) == pytest.approx(np.array([[4, 104], [104, 4]]))
 
 
+def thumbnail(series, label="loss"):
+    markdown = line_chart(series, x_label=label, y_label=label)
+    content = markdown.removeprefix("![chart](data:image/svg+xml;base64,").removesuffix(")")
+    return ElementTree.fromstring(base64.b64decode(content, validate=True))
+
+
 @pytest.mark.parametrize("line", [([0, 1, 2], [3, 1, 2]), ([1], [1]), ([0, 1], [0.4, 0.4])])
-def test_a_thumbnail_is_a_png_that_shows_its_line(line):
-    markdown = line_chart({"γ](x)": line}, x_label="round", y_label="loss")
-    content = markdown.removeprefix("![chart](data:image/png;base64,").removesuffix(")")
-    image = Image.open(io.BytesIO(base64.b64decode(content, validate=True))).convert("RGB")
-    colours = {colour for _, colour in image.crop((54, 26, 380, 226)).getcolors()}
-    assert ImageColor.getrgb(SERIES[0]) in colours
+def test_a_thumbnail_shows_its_line(line):
+    (drawn,) = thumbnail({"val": line}).findall(".//{*}polyline")
+    points = np.array(drawn.get("points").split(), int).reshape(-1, 2)
+    assert drawn.get("stroke") == SERIES[0]
+    assert len(np.unique(points, axis=0)) == len(line[0])
+    assert ((points > 0) & (points < 1000)).all()
+
+
+def test_a_thumbnails_text_stays_text():
+    name = 'γ](x) <b>"R&D"</b> 币'
+    svg = thumbnail({name: ([0, 1], [0, 1])}, label=name)
+    assert [text.text for text in svg.findall(".//{*}text")].count(name) == 3
+    assert svg.find(".//{*}b") is None
