@@ -15,10 +15,10 @@ import requests
 from benchmarks.sample_folds import real_candles
 from benchmarks.timing import CVN, measure
 from cvn_assets.dataset.fold_file import write_fold
-from cvn_assets.pipeline.study import Study
+from cvn_assets.defs.partitions import partition_key, sync_partitions
+from cvn_assets.pipeline.adopting import adopt
 from cvn_assets.runtime.instance import open_instance
-from cvn_assets.runtime.partitions import partition_key, sync_partitions
-from cvn_assets.store.home import Home
+from cvn_assets.store.opening import open_home
 from tests.market import folds_of
 from tests.small_study import free_port, wait_for
 
@@ -63,7 +63,7 @@ def backfill(scratch: Path):
 
 def _backfill_seconds(scratch: Path, location: str, server: list) -> float:
     """From the request that the UI's button sends to the end of the last run."""
-    study, port = Study.adopt(Home.open(scratch / location), None, None, real_folds(scratch)), free_port()
+    study, port = adopt(open_home(scratch / location), None, None, real_folds(scratch)), free_port()
     instance, cells = open_instance(study.home), study.source.cells
     sync_partitions(instance, cells)
     repository = {"repositoryName": "__repository__", "repositoryLocationName": location}

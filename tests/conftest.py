@@ -7,6 +7,7 @@ from unittest import mock
 import pytest
 from hypothesis import settings
 
+from tests.released import check_out_release
 from tests.small_study import CVN, SmallStudy
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -19,6 +20,12 @@ def real_data():
     if not os.environ.get("CVN_TEST_DATA"):
         pytest.skip("CVN_TEST_DATA does not name the folder of real candles and tables")
     return Path(os.environ["CVN_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    """A checkout of the released version."""
+    return check_out_release(tmp_path_factory.mktemp("release"))
 
 
 @pytest.fixture
@@ -49,8 +56,6 @@ def finished_once(tmp_path_factory):
 def finished(finished_once, tmp_path):
     """The test's own copy of a small study that has been run to its end."""
     shutil.copytree(finished_once.folder, tmp_path, dirs_exist_ok=True)
-    settings = tmp_path / ".cvn" / "settings.toml"
-    settings.write_text(settings.read_text().replace(str(finished_once.folder), str(tmp_path)))
     return SmallStudy(tmp_path)
 
 

@@ -30,6 +30,21 @@ def examples(page, *languages):
     "page", [p for p in PAGES if examples(p, "sh", "python")], ids=lambda page: page.stem
 )
 def test_the_examples_run(page, tmp_path):
+    run_examples(page, tmp_path)
+
+
+def test_the_released_pages_examples_still_work(release, tmp_path):
+    for page in [release / "README.md", *sorted(release.glob("docs/*.md"))]:
+        for _, code in examples(page, "toml"):
+            Settings.checked(tomllib.loads(code))
+        today = ROOT / page.relative_to(release)
+        # A page whose examples are all still there has run them already.
+        if not set(examples(page, "sh", "python")) <= set(examples(today, "sh", "python")):
+            (tmp_path / page.stem).mkdir()
+            run_examples(page, tmp_path / page.stem)
+
+
+def run_examples(page, tmp_path):
     (tmp_path / "candles").mkdir()
     for coin, name in enumerate(("BTC_USDT", "ETH_USDT")):
         made_up_candles(coin, bars=6000).to_csv(tmp_path / "candles" / f"{name}-15m.csv")

@@ -9,7 +9,7 @@ import pytest
 from cvn_assets import FocalClassifier, compare
 from cvn_assets.errors import StorageError
 from cvn_assets.store.database import claim_database
-from cvn_assets.store.home import Home
+from cvn_assets.store.opening import open_home
 from tests.market import made_up_candles
 from tests.small_study import ROWS_PER_CELL, SmallStudy, free_port
 
@@ -52,7 +52,7 @@ def test_the_postgres_driver_loads_and_its_failure_is_plain(tmp_path, monkeypatc
     monkeypatch.setenv("CVN_DATABASE_URL", f"postgresql://cvn@127.0.0.1:{free_port()}/cvn")
 
     with pytest.raises(StorageError, match="the database failed"):
-        claim_database(Home.open(tmp_path))
+        claim_database(open_home(tmp_path))
 
 
 def test_celery_accepts_the_redis_client():

@@ -23,17 +23,20 @@ def lock(
       cvn lock
       cvn lock --variant mild_focus --force
     """
-    from cvn_assets.pipeline.rollup import current_decision
+    from cvn_assets.pipeline.adopting import decided_study
+    from cvn_assets.pipeline.names import DECISION
+    from cvn_assets.pipeline.origins import study_fingerprint
+    from cvn_assets.pipeline.rolling_up import load_outcome
     from cvn_assets.registry.baseline import baseline_path, lock_baseline
 
-    decision = current_decision(home)
+    study = decided_study(home)
     adoption = lock_baseline(
         home,
-        decision.outcome,
-        decision.settings,
-        fingerprint=decision.fingerprint,
-        source=decision.source,
-        synthetic=decision.synthetic,
+        load_outcome(study.require(DECISION)),
+        study.settings,
+        fingerprint=study_fingerprint(study),
+        source=study.source.description,
+        synthetic=study.source.is_synthetic,
         force=force,
         variant=variant,
     )

@@ -51,6 +51,8 @@ for name in (
     "predict",
     "lock",
     "rollback",
+    "history",
+    "prune",
     "serve",
 ):
     app.command(name)(getattr(import_module(f"cvn_assets.cli.{name}"), name))

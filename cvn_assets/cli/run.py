@@ -34,26 +34,25 @@ def run(
     """
     from cvn_assets.cli.run_output import print_json, print_text, progress_bar
     from cvn_assets.errors import InputError
-    from cvn_assets.pipeline.placement import open_home
-    from cvn_assets.pipeline.rollup import Rollup
-    from cvn_assets.pipeline.study import Study
-    from cvn_assets.pipeline.survey import survey
+    from cvn_assets.pipeline.adopting import adopt
+    from cvn_assets.pipeline.cell_status import cell_statuses
+    from cvn_assets.pipeline.placement import home_for_study
     from cvn_assets.runtime.notices import alert_targets
     from cvn_assets.runtime.processes import start_importing
     from cvn_assets.store.batch_lock import sole_batch
 
     alert_targets()  # A mistyped target is better found now than when there is something to report.
-    opened = open_home(home, config, candles, folds)
+    opened = home_for_study(home, config, candles, folds)
     with sole_batch(opened):
-        study = Study.adopt(opened, config, candles, folds)
-        if any(state.problem for state in survey(study)):
+        study = adopt(opened, config, candles, folds)
+        if any(status.is_due for status in cell_statuses(study)):
             start_importing()
         from cvn_assets.runtime.runner import run_study
 
         with progress_bar(study) as progress:
-            computed = run_study(study, workers, progress)
-        rollup = Rollup(study)
-        if all(state.is_unreadable for state in rollup.states):
-            raise InputError(f"no fold could be read; {rollup.states[0].cell} {rollup.states[0].problem}")
-        (print_json if as_json else print_text)(rollup, computed)
-    raise typer.Exit(1 if any(state.problem for state in rollup.states) else 0)
+            study, computed = run_study(study, workers, progress)
+        cells = cell_statuses(study)
+        if all(status.is_unreadable for status in cells):
+            raise InputError(f"no fold could be read; {cells[0].cell} {cells[0].problem}")
+        (print_json if as_json else print_text)(study, cells, computed)
+    raise typer.Exit(1 if any(status.problem for status in cells) else 0)

@@ -16,8 +16,12 @@ from rich.text import Text
 from cvn_assets.evaluation.results import HEADLINE, ModelScores, Outcome
 from cvn_assets.events import log_event, logger
 from cvn_assets.metrics.trades import BPS_PER_UNIT
-from cvn_assets.pipeline.rollup import Rollup
+from cvn_assets.pipeline.cell_status import CellStatus
+from cvn_assets.pipeline.names import DECISION
+from cvn_assets.pipeline.origins import data_notes, study_fingerprint
+from cvn_assets.pipeline.rolling_up import load_outcome
 from cvn_assets.pipeline.study import Study
+from cvn_assets.store.home import PREDICTIONS, REPORT, RESULTS
 from cvn_assets.store.stored_settings import StoredSettings
 
 _COLOURS = {"LOCK": "green", "KEEP_AVAILABLE": "yellow", "ABANDON": "red", "INCONCLUSIVE": "magenta"}
@@ -37,61 +41,66 @@ def progress_bar(study: Study) -> Iterator[Callable[[int], None]]:
         yield lambda done: bar.update(task, completed=done)
 
 
-def print_json(rollup: Rollup, computed: int) -> None:
-    source, outcome = rollup.study.source, rollup.decide()[1]
+def print_json(study: Study, cells: list[CellStatus], computed: int) -> None:
+    source, outcome = study.source, load_outcome(study.require(DECISION))
     answer = outcome.model_dump(mode="json", include={*HEADLINE, "baseline", "variants"})
     answer |= {
-        "cells": _counts(rollup, computed),
+        "cells": _counts(cells, computed),
         "missing": [
-            {**state.cell._asdict(), "reason": state.problem} for state in rollup.states if state.problem
+            {**status.cell._asdict(), "reason": status.problem} for status in cells if status.problem
         ],
-        "warnings": _warned_cells(rollup),
+        "warnings": _warned_cells(cells),
         "data": source.description,
         "synthetic": source.is_synthetic,
-        "notes": [*source.notes, *outcome.notes],
-        "results": str(rollup.results.path),
-        "report": str(rollup.report.path),
+        "notes": [*data_notes(study), *outcome.notes],
+        "study": study_fingerprint(study),
+        "predictions": str(study.home.root / PREDICTIONS),
+        "results": str(study.home.root / RESULTS),
+        "report": str(study.home.root / REPORT),
     }
     print(json.dumps(answer, indent=1))
 
 
-def print_text(rollup: Rollup, computed: int) -> None:
-    console, outcome = Console(markup=False, highlight=False, emoji=False), rollup.decide()[1]
-    console.print(f"Data: {rollup.study.source.description}", soft_wrap=True)
-    console.print(f"Settings: {StoredSettings.read(rollup.study.home).origin}", soft_wrap=True)
+def print_text(study: Study, cells: list[CellStatus], computed: int) -> None:
+    console, outcome = (
+        Console(markup=False, highlight=False, emoji=False),
+        load_outcome(study.require(DECISION)),
+    )
+    console.print(f"Data: {study.source.description}", soft_wrap=True)
+    console.print(f"Settings: {StoredSettings.read(study.home).origin}", soft_wrap=True)
     console.print(
         "Cells: {cleared} of {total} cleared forensics, {computed} computed".format(
-            **_counts(rollup, computed)
+            **_counts(cells, computed)
         )
     )
-    for note in rollup.study.source.notes:
+    for note in data_notes(study):
         console.print(f"Note: {note}", style="yellow")
-    if warned := _warned_cells(rollup):
+    if warned := _warned_cells(cells):
         listed = ", ".join(f"{code} in {count}" for code, count in warned.items())
         console.print(f"Cells with warnings, which the report explains: {listed}", style="yellow")
-    problems = [state for state in rollup.states if state.problem]
-    for state in problems[:_MOST_PROBLEMS_SHOWN]:
-        console.print(f"{state.cell} {state.problem}", style="red", soft_wrap=True)
+    problems = [status for status in cells if status.problem]
+    for status in problems[:_MOST_PROBLEMS_SHOWN]:
+        console.print(f"{status.cell} {status.problem}", style="red", soft_wrap=True)
     if len(problems) > _MOST_PROBLEMS_SHOWN:
         console.print(
             f"The report lists {len(problems) - _MOST_PROBLEMS_SHOWN} more missing cells.", style="red"
         )
-    if any(state.scores for state in rollup.states):
+    if any(status.scores for status in cells):
         console.print("", _variant_table(outcome), "")
     console.print(f"Decision: {outcome.decision}", style=f"bold {_COLOURS[outcome.decision]}")
     console.print(outcome.summary, outcome.money, sep="\n\n", end="\n\n")
     for note in outcome.notes:
         console.print(f"Note: {note}", style="yellow")
-    console.print(f"Report: {rollup.report.path}", soft_wrap=True)
+    console.print(f"Report: {study.home.root / REPORT}", soft_wrap=True)
 
 
-def _counts(rollup: Rollup, computed: int) -> dict[str, int]:
-    cleared = sum(state.is_cleared for state in rollup.states)
-    return {"total": len(rollup.states), "cleared": cleared, "computed": computed}
+def _counts(cells: list[CellStatus], computed: int) -> dict[str, int]:
+    cleared = sum(status.is_cleared for status in cells)
+    return {"total": len(cells), "cleared": cleared, "computed": computed}
 
 
-def _warned_cells(rollup: Rollup) -> dict[str, int]:
-    findings = (state.verdict.findings for state in rollup.states if state.verdict)
+def _warned_cells(cells: list[CellStatus]) -> dict[str, int]:
+    findings = (status.verdict.findings for status in cells if status.verdict)
     codes = (sorted({one.code for one in found if one.severity == "WARN"}) for found in findings)
     return dict(Counter(chain.from_iterable(codes)).most_common())
 

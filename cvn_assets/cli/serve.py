@@ -30,11 +30,11 @@ def serve(
       cvn serve daemon --home /shared/study
       cvn serve worker --home /shared/study --workers 4
     """
-    from cvn_assets.pipeline.placement import open_home
-    from cvn_assets.pipeline.study import Study
+    from cvn_assets.pipeline.adopting import resume
+    from cvn_assets.pipeline.placement import home_for_study
     from cvn_assets.runtime.servers import serve_daemon, serve_ui, serve_worker
 
-    study = Study.resume(open_home(home, config, None, None), config, None, None)
+    study = resume(home_for_study(home, config, None, None), config, None, None)
     if part == "webserver":
         raise typer.Exit(serve_ui(study, host, port, workers, with_daemon=False))
     raise typer.Exit((serve_daemon if part == "daemon" else serve_worker)(study.home, workers))

@@ -30,9 +30,9 @@ def ui(
       cvn ui
       cvn ui --candles user_data/data/binance --port 3001
     """
-    from cvn_assets.pipeline.placement import open_home
-    from cvn_assets.pipeline.study import Study
+    from cvn_assets.pipeline.adopting import resume
+    from cvn_assets.pipeline.placement import home_for_study
     from cvn_assets.runtime.servers import serve_ui
 
-    study = Study.resume(open_home(home, config, candles, folds), config, candles, folds)
+    study = resume(home_for_study(home, config, candles, folds), config, candles, folds)
     raise typer.Exit(serve_ui(study, host, port, workers, with_daemon=True))

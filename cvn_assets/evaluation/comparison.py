@@ -9,6 +9,7 @@ from cvn_assets.errors import InputError
 from cvn_assets.evaluation.cell import CellScores, MissingCell
 from cvn_assets.evaluation.outcome import decide
 from cvn_assets.evaluation.predictions import EXIT_COLUMNS, SOURCE, CellKey, Columns, Predictions, fold_name
+from cvn_assets.evaluation.predictions_file import StudyTerms
 from cvn_assets.evaluation.results import Outcome
 from cvn_assets.evaluation.scores import Forecast, score_forecasts
 from cvn_assets.metrics.ranking import roc_auc
@@ -16,14 +17,13 @@ from cvn_assets.metrics.trades import Exits
 from cvn_assets.settings.limits import GateLimits, Trading
 
 _AS_GIVEN = "as given"
-_DEFAULT_COST_BPS = Trading().cost_bps
 
 
 def compare(
     predictions: pd.DataFrame,
     baseline: str = "none",
     *,
-    cost_bps: float = _DEFAULT_COST_BPS,
+    cost_bps: float | None = None,
     limits: GateLimits | Mapping[str, float] | None = None,
     cells: Iterable[tuple[str, int | str]] | None = None,
 ) -> Outcome:
@@ -37,34 +37,46 @@ def compare(
             checked and nothing is locked. Money is judged on the rows where the optional column `trade`
             is 1, and without that column on `signal`.
         baseline: The variant to beat.
-        cost_bps: The cost of each side of a trade.
+        cost_bps: The cost of each side of a trade: by default 15.
         limits: Changes to the gate's limits, such as `{"min_delta_f1": 0.01}`.
         cells: The (crypto, fold) pairs that the study should have. By default every crypto is expected
             in every fold. A cell that is absent, or lacks a variant, makes the decision INCONCLUSIVE.
 
+    A study's own `predictions` carry its cost, limits, cells and suspected columns in `attrs`, and those are
+    then the defaults.
+
+    Returns:
+        The decision, with each variant's verdict, scores and profit.
+
     Raises:
         InputError: A value is unusable, a row is repeated or no test row, or a cell's variants differ in
             their rows.
+
+    Example:
+        >>> outcome = compare(pd.read_parquet(".cvn/cells/predictions.parquet"), baseline="standard")
+        >>> print(outcome.decision, outcome.profitable)
     """
-    trading = Trading.checked({"cost_bps": cost_bps}, "compare")
-    gate = limits if isinstance(limits, GateLimits) else GateLimits.checked(limits or {}, "limits")
     table, baseline = Predictions.read(predictions), str(baseline)
+    terms = StudyTerms.of(predictions)
+    trading = Trading.checked({"cost_bps": terms.cost_bps if cost_bps is None else cost_bps}, "compare")
+    if not isinstance(limits, GateLimits):
+        limits = GateLimits.checked({**terms.limits.model_dump(), **(limits or {})}, "limits")
     if baseline not in table.variants:
         names = ", ".join(table.variants[:20])
         raise InputError(f"{SOURCE}: there is no variant '{baseline}'; pass baseline= one of {names}")
     if not (variants := [name for name in table.variants if name != baseline]):
         raise InputError(f"{SOURCE}: there is no variant to compare with the baseline '{baseline}'")
 
-    expected = _expected_cells(table, cells)
+    expected = _expected_cells(table, cells, terms)
     missing = [MissingCell(*key, "it has no rows") for key in expected - table.rows.keys()]
     scored = (_score(key, cell, trading) for key, cell in table.cells())
-    outcome = decide(scored, missing, baseline, variants, _AS_GIVEN, gate, trading)
+    outcome = decide(scored, missing, baseline, variants, _AS_GIVEN, limits, trading, terms.suspected_columns)
     return outcome.noting(*table.notes)
 
 
-def _expected_cells(table: Predictions, cells: Iterable[CellKey] | None) -> set[CellKey]:
+def _expected_cells(table: Predictions, cells: Iterable[CellKey] | None, terms: StudyTerms) -> set[CellKey]:
     if cells is None:
-        return set(product(table.cryptos, table.folds))
+        return {*product(table.cryptos, table.folds), *terms.missing} - {*terms.holes}
     try:
         expected = {(str(crypto), fold_name(fold)) for crypto, fold in cells}
     except (TypeError, ValueError):
@@ -84,7 +96,7 @@ def _score(key: CellKey, cell: dict[str, Columns], trading: Trading) -> CellScor
             own["probability"],
             own["signal"],
             own.get("trade", own["signal"]),
-            Exits(*(own.get(column) for column in EXIT_COLUMNS)),
+            Exits(*(own.get(column) for column in (*EXIT_COLUMNS, "pooled_crypto"))),
         )
         for variant, own in cell.items()
     ]

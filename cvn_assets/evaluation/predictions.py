@@ -59,7 +59,8 @@ class Predictions:
         for rows in np.split(order, np.flatnonzero(np.diff(group[order])) + 1):
             cell = rows_of.setdefault((cryptos[crypto[rows[0]]], folds[fold[rows[0]]]), {})
             if "timestamp" in columns:
-                rows = rows[np.argsort(columns["timestamp"][rows], kind="stable")]
+                keys = [columns[name][rows] for name in ("pooled_crypto", "timestamp") if name in columns]
+                rows = rows[np.lexsort(keys)]
             cell[variants[variant[rows[0]]]] = rows
         return cls(cryptos, folds, variants, rows_of, columns, notes)
 
@@ -91,7 +92,7 @@ def _known_columns(table: pd.DataFrame) -> dict[str, pd.Series]:
     """Found in any letter case, and in the index too. An optional column with no values counts as absent."""
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"{SOURCE} must be a pandas DataFrame, not {type(table).__name__}")
-    wanted, found = (*REQUIRED_COLUMNS, *EXIT_COLUMNS, "trade"), dict[str, Any]()
+    wanted, found = (*REQUIRED_COLUMNS, *EXIT_COLUMNS, "trade", "pooled_crypto"), dict[str, Any]()
     for title, column in table.items():
         if (name := plain_word(title)) in found:
             raise InputError(f"{SOURCE}: more than one column is called '{name}'; keep one")
@@ -131,6 +132,8 @@ def _read_values(given: dict[str, pd.Series], notes: list[str]) -> Columns:
     for name in ("probability", "trade_return"):
         if name in given:
             columns[name] = read_numbers(given[name], _where(name)).astype(np.float64, copy=False)
+    if "pooled_crypto" in given:
+        columns["pooled_crypto"] = pd.factorize(given["pooled_crypto"], use_na_sentinel=False)[0]
     check_probability(columns["probability"], SOURCE)
     check_times(columns.get("timestamp"), columns.get("label_end"), SOURCE)
     if "trade_return" in columns:
@@ -163,12 +166,17 @@ def _differing_exits(cell: dict[str, Columns]) -> Iterator[str]:
         yield "label_end"
 
 
+def _repeats(own: Columns) -> NDArray[np.bool_]:
+    keys = {name: own[name] for name in ("timestamp", "pooled_crypto") if name in own}
+    return pd.DataFrame(keys).duplicated().to_numpy()
+
+
 def _check_paired(cell: dict[str, Columns], where: str) -> None:
     for name, own in cell.items():
-        if "timestamp" in own and (repeats := own["timestamp"][1:] == own["timestamp"][:-1]).any():
+        if "timestamp" in own and (repeats := _repeats(own)).any():
             raise InputError(
                 f"{where}: '{name}' has {repeats.sum()} duplicate rows, the first at timestamp "
-                f"{own['timestamp'][1:][repeats][0]}; keep one row per variant and timestamp"
+                f"{own['timestamp'][repeats][0]}; keep one row per variant and timestamp"
             )
     (first, reference), *others = cell.items()
     for name, own in others:

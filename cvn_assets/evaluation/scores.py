@@ -26,8 +26,6 @@ from cvn_assets.metrics.trade_threshold import candidate_thresholds
 from cvn_assets.metrics.trades import TRADE, Exits, expectancy, next_free_row, sortino
 from cvn_assets.settings.limits import Trading
 
-__all__ = ["RESULT_COLUMNS", "Candidate", "CellScores", "Forecast", "score_cell", "score_forecasts"]
-
 RESULT_COLUMNS: dict[str, type] = {
     "crypto": str,
     "fold": int,
@@ -97,11 +95,22 @@ def score_cell(
     *,
     calibration: str,
     trading: Trading,
-    val: Exits | None = None,
-    crypto_of_rows: NDArray | None = None,
 ) -> CellScores:
     """Score every candidate. `calibration` is the method under which the gate will compare the variants."""
-    where = f"{crypto} fold {fold}"
+    is_buy, forecasts = forecasts_of(f"{crypto} fold {fold}", test, candidates, calibration)
+    return score_forecasts(crypto, fold, is_buy, forecasts, calibration=calibration, trading=trading)
+
+
+def forecasts_of(
+    where: str,
+    test: Split,
+    candidates: Sequence[Candidate],
+    calibration: str,
+    *,
+    val: Exits | None = None,
+    crypto_of_rows: NDArray | None = None,
+) -> tuple[NDArray[np.bool_], list[Forecast]]:
+    """The test labels and each candidate's predictions, checked and in time order."""
     if not len(test):
         raise InputError(f"{where}: there are no test rows to score")
     check_times(test.timestamp, test.label_end, where)
@@ -137,7 +146,7 @@ def score_cell(
                 else None,
             )
         )
-    return score_forecasts(crypto, fold, is_buy, forecasts, calibration=calibration, trading=trading)
+    return is_buy, forecasts
 
 
 def _sweep(

@@ -1,132 +1,115 @@
-"""Training, calibrating and scoring a cell. None of it starts without a current, clean verdict."""
+"""The stages that prove the loss, train a cell's models, and calibrate and score them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import os
+from dataclasses import replace
 
-from cvn_assets.dataset.fold import Fold, with_test_split
+import pandas as pd
+
+from cvn_assets.dataset.fold import with_test_split
 from cvn_assets.dataset.fold_exits import exits_of
-from cvn_assets.errors import NotClearedError, StaleError
-from cvn_assets.evaluation.scores import Candidate, score_cell
+from cvn_assets.errors import DerivativeError
+from cvn_assets.evaluation.cell import CellScores
+from cvn_assets.evaluation.predictions_file import cell_predictions
+from cvn_assets.evaluation.scores import Candidate, forecasts_of, score_forecasts
 from cvn_assets.metrics.trade_threshold import trade_threshold
-from cvn_assets.metrics.trades import Exits
 from cvn_assets.models.fit import Fit
 from cvn_assets.models.model import calibrate
+from cvn_assets.models.proof import Proof, prove_derivatives
 from cvn_assets.models.provenance import Provenance
 from cvn_assets.models.training import TrainingData, train_variant
-from cvn_assets.pipeline.capturing import load_fold
-from cvn_assets.pipeline.derivatives import prove
-from cvn_assets.pipeline.examination import Examination, read_verdict
+from cvn_assets.pipeline.capturing import PROVENANCE_FILE, load_fold
 from cvn_assets.pipeline.last_value import LastValue
-from cvn_assets.pipeline.provenance import provenance_of
-from cvn_assets.pipeline.study import Study
-from cvn_assets.settings.training import CALIBRATIONS
-from cvn_assets.store.artefact import Artefact, Made, discard
-from cvn_assets.store.fingerprints import code_version, fingerprint
-from cvn_assets.store.home import Cell
+from cvn_assets.pipeline.names import FOLD, model_name
+from cvn_assets.pipeline.stage import Given
+from cvn_assets.settings.limits import Trading
+from cvn_assets.settings.training import CALIBRATIONS, Loss, Trees, Tuning
+from cvn_assets.store.artefacts import Artefact, Output
+from cvn_assets.store.home import PROOF
 
+PREDICTIONS_FILE = "predictions.parquet"
 _TRAINING_DATA = LastValue[TrainingData]()
 
 
-@dataclass(frozen=True)
-class Modelling:
-    study: Study
-    cell: Cell
-    fold: Artefact
-
-    @classmethod
-    def cleared(cls, study: Study, cell: Cell) -> "Modelling":
-        """A blocking check stops only its own run, so each step reads the verdict for itself."""
-        examination = Examination.standing(study, cell)
-        if examination is None:
-            raise NotClearedError(
-                f"{cell} has no verdict for its present data and settings; run the forensics_only job first"
-            )
-        verdict = read_verdict(examination.verdict)
-        if verdict.status != "NO_DIVERGENCE":
-            raise NotClearedError(f"{cell} is blocked by forensics: {verdict.notes}")
-        return cls(study, cell, examination.fold)
-
-    def fit_of(self, variant: str) -> Artefact:
-        settings = self.study.settings
-        if variant not in settings.variant_names:
-            raise StaleError(f"'{variant}' is no longer one of the study's variants; reload the definitions")
-        recipe = (settings.variants[variant].loss, settings.trees_of(variant), settings.tuning)
-        made_from = fingerprint(code_version("models"), self.fold.record.sha256, recipe)
-        return Artefact(self.study.home.cell(self.cell) / "fits" / f"{variant}.fit", made_from)
-
-    def model_of(self, variant: str) -> Artefact:
-        settings = self.study.settings
-        made_from = fingerprint(self.fit_of(variant).fingerprint, settings.calibration, settings.trading)
-        return Artefact(self.study.home.models_folder(self.cell) / f"{variant}.cvn", made_from)
-
-    @property
-    def scores(self) -> Artefact:
-        settings = self.study.settings
-        models = {variant: self.model_of(variant).fingerprint for variant in settings.variant_names}
-        made_from = fingerprint(code_version("scores"), self.cell, models, settings.trading)
-        return Artefact(self.study.home.cell(self.cell) / "scores.bin", made_from)
-
-    def is_scored(self) -> bool:
-        models = map(self.model_of, self.study.settings.variant_names)
-        return self.scores.is_current() and all(model.is_current() for model in models)
-
-    def train(self, variant: str, threads: int) -> Made:
-        _, proof = prove(self.study.home)
+def prove(_: Given) -> Output:
+    proof = prove_derivatives()
+    files = {PROOF: proof.model_dump_json(indent=1).encode()}
+    try:
         proof.require()
-        settings = self.study.settings
+    except DerivativeError as error:
+        return Output(files, blocks=f"cannot be trained: {error}")
+    return Output(files)
 
-        def make() -> bytes:
-            data = _TRAINING_DATA.get(self.fold.record.sha256, lambda: TrainingData(self._fold_with_test()))
-            loss, trees = settings.variants[variant].loss, settings.trees_of(variant)
-            return train_variant(data, loss, trees, trials=settings.tuning.trials, threads=threads).to_bytes()
 
-        return self.fit_of(variant).ensure(make)
+def train(given: Given, variant: str, loss: Loss, trees: Trees, tuning: Tuning) -> Output:
+    fold = given.inputs[FOLD]
+    data = _TRAINING_DATA.get(fold.digest, lambda: TrainingData(with_test_split(load_fold(fold))))
+    # The result does not depend on the number of threads.
+    fit = train_variant(
+        data, loss, trees, trials=tuning.trials, threads=int(os.getenv("OMP_NUM_THREADS") or 1)
+    )
+    return Output({f"fits/{variant}.fit": fit.to_bytes()})
 
-    def score(self) -> Made:
-        """Fit every calibrator on val and score it on test. Keep a model with the configured one."""
-        if self.is_scored():
-            return Made(self.scores, reused=True)
-        settings, fold = self.study.settings, self._fold_with_test()
-        val, provenance = exits_of(fold, fold.val), provenance_of(self.study, self.cell, fold)
-        candidates = [
-            one for name in settings.variant_names for one in self._calibrate(name, fold, val, provenance)
-        ]
-        kept = {self.model_of(variant).path for variant in settings.variant_names}
-        discard(set(self.study.home.models_folder(self.cell).glob("*.cvn")) - kept)
-        assert fold.test is not None
-        scores = score_cell(
-            *self.cell,
-            fold.test,
-            candidates,
-            calibration=settings.calibration.method,
-            trading=settings.trading,
-            val=val,
-            crypto_of_rows=exits_of(fold, fold.test).crypto,
-        )
-        self.scores.write(scores.to_bytes(), notes=fold.notes)
-        return Made(self.scores, reused=False)
 
-    def _calibrate(self, variant: str, fold: Fold, val: Exits, provenance: Provenance) -> Iterator[Candidate]:
-        settings, fit = self.study.settings, Fit.from_bytes(self.fit_of(variant).read())
+def calibrate_and_score(given: Given, variants: list[str], method: str, trading: Trading) -> Output:
+    """Fit every calibrator on val and score it on test. Keep a model, and its predictions, with `method`."""
+    captured = given.inputs[FOLD]
+    fold = with_test_split(load_fold(captured))
+    assert fold.test is not None
+    if PROVENANCE_FILE in captured.objects:
+        provenance = Provenance.model_validate_json(captured.read(PROVENANCE_FILE))
+    else:
+        provenance = Provenance.of(fold, given.cell.crypto)
+    val, candidates, models = exits_of(fold, fold.val), [], {}
+    for variant in variants:
+        fit = load_fit(given.inputs[model_name(variant)])
         assert fit.test_margins is not None
-        for method in CALIBRATIONS:
-            model = calibrate(fit, fold.val, method)
-            val_probability = model.probabilities(fit.val_margins)
-            theta_trade = trade_threshold(val, val_probability, settings.trading.round_trip_cost)
-            if method == settings.calibration.method:
-                self.model_of(variant).ensure(
-                    replace(model, theta_trade=theta_trade, provenance=provenance).to_bytes
+        for each in CALIBRATIONS:
+            model = calibrate(fit, fold.val, each)
+            on_val, on_test = model.probabilities(fit.val_margins), model.probabilities(fit.test_margins)
+            theta_trade = trade_threshold(val, on_val, trading.round_trip_cost)
+            candidates.append(
+                Candidate(
+                    variant,
+                    each,
+                    fit.best_iteration,
+                    fit.test_margins,
+                    on_test,
+                    model.theta,
+                    theta_trade,
+                    on_val,
                 )
-            yield Candidate(
-                variant,
-                method,
-                fit.best_iteration,
-                fit.test_margins,
-                model.probabilities(fit.test_margins),
-                model.theta,
-                theta_trade,
-                val_probability,
             )
+            if each == method:
+                kept = replace(model, theta_trade=theta_trade, provenance=provenance)
+                models[f"models/{variant}.cvn"] = kept.to_bytes()
+    is_buy, forecasts = forecasts_of(
+        str(given.cell),
+        fold.test,
+        candidates,
+        method,
+        val=val,
+        crypto_of_rows=exits_of(fold, fold.test).crypto,
+    )
+    scores = score_forecasts(*given.cell, is_buy, forecasts, calibration=method, trading=trading)
+    predictions = cell_predictions(
+        *given.cell, is_buy, [one for one in forecasts if one.calibration == method]
+    )
+    return Output(
+        {"scores.bin": scores.to_bytes(), PREDICTIONS_FILE: predictions, **models}, {"notes": fold.notes}
+    )
 
-    def _fold_with_test(self) -> Fold:
-        return with_test_split(load_fold(self.fold))
+
+def load_proof(stored: Artefact) -> Proof:
+    return Proof.model_validate_json(stored.read())
+
+
+def load_fit(stored: Artefact) -> Fit:
+    return Fit.from_bytes(stored.read())
+
+
+def load_scores(stored: Artefact) -> CellScores:
+    return CellScores.from_bytes(stored.read())
+
+
+def load_score_rows(stored: Artefact) -> pd.DataFrame:
+    return pd.DataFrame(load_scores(stored).rows)

@@ -8,6 +8,7 @@ from cvn_assets.io.formats import TABLE_SUFFIXES
 from cvn_assets.settings.study import Settings
 from cvn_assets.store.database import postgres_url
 from cvn_assets.store.home import Home
+from cvn_assets.store.opening import open_home, refuse_foreign_files
 from cvn_assets.store.stored_settings import StoredSettings
 
 # Control characters, and bytes that are no text.
@@ -16,7 +17,7 @@ _UNWRITABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 _URL_SYNTAX = re.compile(r"\?|%[0-9a-fA-F]{2}")
 
 
-def open_home(root: Path, config: Path | None, candles: Path | None, folds: Path | None) -> Home:
+def home_for_study(root: Path, config: Path | None, candles: Path | None, folds: Path | None) -> Home:
     """The home for a command that runs a study. A folder that is refused is left as it was."""
     home = Home.at(root)
     path = str(home.root)
@@ -29,7 +30,7 @@ def open_home(root: Path, config: Path | None, candles: Path | None, folds: Path
         settings = StoredSettings(Settings()).updated(config, candles, folds).settings
         refuse_overlap(home, settings)
         _refuse_hiding_candles(home, settings)
-    Home.open(root).refuse_foreign_files()
+    refuse_foreign_files(open_home(root))
     return home
 
 
@@ -45,9 +46,13 @@ def refuse_overlap(home: Home, settings: Settings) -> None:
         raise InputError(
             f"{candles} cannot be both the candle folder and the home; give --home a folder of its own"
         )
-    if candles and (other := Home(candles)).stamp.exists() and other.cells.exists():
+    if (
+        candles
+        and (other := Home(candles)).stamp.exists()
+        and (other.cells.exists() or other.store.root.exists())
+    ):
         raise InputError(
-            f"{candles} is a study's home, whose copies in {other.cells.name}/ would be read as candles; "
+            f"{candles} is a study's home, whose own copies would be read as candles; "
             "keep the candles in a folder of their own"
         )
 

@@ -23,6 +23,7 @@ from cvn_assets.models.training import TrainingData, train_variant
 from cvn_assets.registry.baseline import resolve_loss
 from cvn_assets.settings.limits import ForensicLimits
 from cvn_assets.store.home import Home
+from cvn_assets.store.opening import open_used_home
 from cvn_assets.store.stored_settings import StoredSettings
 
 
@@ -30,9 +31,8 @@ def train_model(
     fold: Fold, home: Path, config: Path | None, *, check: bool, crypto: str | None = None
 ) -> tuple[Model, dict[str, Any]]:
     """The model and a summary. A lock's trees, tuning and calibration stand unless `config` is given."""
-    home = home.expanduser()
     chosen = resolve_loss(home)
-    settings = StoredSettings.read(Home(home)).updated(config, None, None).settings
+    settings = StoredSettings.read(open_used_home(home) or Home.at(home)).updated(config, None, None).settings
     locked = chosen.locked
     if locked and not config:
         trees, tuning, method = locked.trees, locked.tuning, locked.calibration

@@ -79,6 +79,12 @@ def baseline_path(home: Path) -> Path:
     return home.expanduser() / BASELINE_FILE
 
 
+def adoptions(home: Path) -> list[Adoption]:
+    """The one in force, and all that a rollback could restore."""
+    stored = _read(home)
+    return [*stored.history, *filter(None, [stored.current])]
+
+
 def resolve_loss(home: Path) -> ChosenLoss:
     """The `CVN_*` variables, over the home's locked baseline, over plain log loss."""
     if locked := _read(home).current:

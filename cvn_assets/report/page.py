@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 UNDEFINED = "n/a"
 
 
-def render_page(template: str, **context: object) -> str:
+def render_page(template: str, /, **context: object) -> str:
     """Render a template that extends `base.html.j2`."""
     return _environment().get_template(template).render(context)
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from html import escape
 
 from cvn_assets.evaluation.results import Outcome
 from cvn_assets.forensics.results import InvariantVerdict
@@ -13,7 +14,7 @@ _MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
-class CellStatus:
+class ReportedCell:
     crypto: str
     fold: int
     verdict: InvariantVerdict | None
@@ -23,11 +24,12 @@ class CellStatus:
 
 
 @dataclass(frozen=True)
-class Provenance:
+class ReportContext:
+    """Where the study's data came from, and what reproduces it."""
+
     source: str
     synthetic: bool
     command: str
-    settings_toml: str
     fingerprint: str
     versions: dict[str, str]
     notes: tuple[str, ...] = ()
@@ -42,7 +44,9 @@ class _Square:
     detail: str = ""
 
 
-def render_report(outcome: Outcome, cells: Sequence[CellStatus], provenance: Provenance) -> str:
+def render_report(
+    outcome: Outcome, cells: Sequence[ReportedCell], context: ReportContext, settings_toml: str
+) -> str:
     cells = sorted(cells, key=lambda cell: (cell.crypto, cell.fold))
     left_out: dict[tuple[str, int | str], str] = {
         (one.crypto, one.fold): one.reason for one in outcome.missing
@@ -54,7 +58,8 @@ def render_report(outcome: Outcome, cells: Sequence[CellStatus], provenance: Pro
     return render_page(
         "study.html.j2",
         outcome=outcome,
-        provenance=provenance,
+        context=context,
+        settings_toml=settings_toml,
         charts=study_charts(outcome),
         left_out=_once_each(left_out.items()),
         grid=grid,
@@ -67,7 +72,13 @@ def render_report(outcome: Outcome, cells: Sequence[CellStatus], provenance: Pro
     )
 
 
-def _square(cell: CellStatus, left_out: str | None) -> _Square:
+def mark_out_of_date(page: str, reason: str) -> str:
+    """A finished report, with a notice above all else."""
+    notice = f"<b>Out of date.</b> {escape(reason)} This is the last finished study."
+    return page.replace("<main>", f'<main>\n<div class="notice warn">{notice}</div>', 1)
+
+
+def _square(cell: ReportedCell, left_out: str | None) -> _Square:
     verdict = cell.verdict
     if verdict is None:
         return _Square("neutral", "no verdict")
@@ -87,7 +98,7 @@ def _square(cell: CellStatus, left_out: str | None) -> _Square:
     return _Square("good", "✓ clean")
 
 
-def _group_findings(cells: Sequence[CellStatus]) -> list[tuple[tuple[str, str, str], list[str]]]:
+def _group_findings(cells: Sequence[ReportedCell]) -> list[tuple[tuple[str, str, str], list[str]]]:
     """By severity, check and code, errors first."""
     groups = defaultdict(list)
     for cell in cells:
@@ -98,12 +109,12 @@ def _group_findings(cells: Sequence[CellStatus]) -> list[tuple[tuple[str, str, s
     return [(kind, _once_each(cases)) for kind, cases in sorted(groups.items())]
 
 
-def _not_checked(cell: CellStatus) -> list[str]:
+def _not_checked(cell: ReportedCell) -> list[str]:
     results = cell.verdict.results if cell.verdict else ()
     return [f"{code}: {reason}" for result in results for code, reason in result.not_checked.items()]
 
 
-def _said_of(cells: Sequence[CellStatus], texts: Callable[[CellStatus], Iterable[str]]) -> list[str]:
+def _said_of(cells: Sequence[ReportedCell], texts: Callable[[ReportedCell], Iterable[str]]) -> list[str]:
     return _once_each(((cell.crypto, cell.fold), text) for cell in cells for text in texts(cell))
 
 

@@ -3,16 +3,17 @@
 import random
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import dagster as dg
 from filelock import FileLock
 
+from cvn_assets.defs.metadata.forensics import NEXT_STEP
+from cvn_assets.defs.partitions import describe_partition
 from cvn_assets.pipeline.study import Study
+from cvn_assets.runtime.activity import active_backfills
 from cvn_assets.runtime.alert_text import Notice
-from cvn_assets.runtime.assets.forensics import NEXT_STEP
-from cvn_assets.runtime.history import active_backfills
 from cvn_assets.runtime.notices import LogTarget, alert_targets
-from cvn_assets.runtime.partitions import describe_partition
 from cvn_assets.runtime.recovery import BATCH_TAG
 
 _TOLD_TAG = "cvn/alerted"
@@ -83,9 +84,15 @@ def _untold_runs(instance: dg.DagsterInstance, warnings: bool, hold_batches: boo
         run
         for run in reversed(recent)
         if _EVERYONE not in _told(run)
+        and not _is_what_if(run)
         and run.tags.get("dagster/backfill") not in under_way
         and not (hold_batches and BATCH_TAG in run.tags)
     ]
+
+
+def _is_what_if(run: dg.DagsterRun) -> bool:
+    resources: Any = run.run_config.get("resources", {})
+    return any(limit is not None for limit in resources.get("limits", {}).get("config", {}).values())
 
 
 def _told(run: dg.DagsterRun) -> set[str]:

@@ -8,12 +8,12 @@ from functools import cache
 
 import dagster as dg
 
+from cvn_assets.defs.assets import REUSED
+from cvn_assets.defs.jobs import CELL_JOB
+from cvn_assets.defs.partitions import partition_key
 from cvn_assets.events import logger
-from cvn_assets.runtime.assets.models import COMPARISON
-from cvn_assets.runtime.assets.reporting import REUSED
-from cvn_assets.runtime.jobs import CELL_JOB
+from cvn_assets.pipeline.names import COMPARISON, FOLD
 from cvn_assets.runtime.launching import Launcher
-from cvn_assets.runtime.partitions import partition_key
 from cvn_assets.store.database import plain_database_errors
 from cvn_assets.store.home import Cell, Home
 
@@ -32,12 +32,12 @@ def run_cell(home: Home, batch: str, cell: Cell, assets: list[str], on_workers: 
     """Returns whether a check or a model had to be computed."""
     launcher = _launcher(home, batch)
     launch = launcher.run_on_workers if on_workers else launcher.run_here
-    result = launch(CELL_JOB, partition_key(cell), assets)
+    result = launch(CELL_JOB, str(partition_key(cell)), assets)
     made = [event.materialization for event in result.get_asset_materialization_events()]
     return any(
         not asset.metadata[REUSED].value
         for asset in made
-        if asset.asset_key.to_user_string() not in ("captured_fold", COMPARISON)
+        if asset.asset_key.to_user_string() not in (FOLD, COMPARISON)
     )
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import dagster as dg
 
-from cvn_assets.runtime.graph import build_definitions, job_of
+from cvn_assets.runtime.assembly import assemble, job_of
 from cvn_assets.runtime.recovery import BATCH_TAG
 from cvn_assets.store.home import Home
 
@@ -20,7 +20,7 @@ class Launcher:
 
     @cached_property
     def _definitions(self) -> dg.Definitions:
-        return build_definitions(self.home)
+        return assemble(self.home)
 
     def run_here(
         self, job: str, partition: str | None = None, assets: Sequence[str] = ()

@@ -10,18 +10,19 @@ from functools import partial
 import dagster as dg
 from joblib import cpu_count
 
+from cvn_assets.defs.jobs import CANDLES_JOB, PROOF_JOB, ROLLUP_JOB
+from cvn_assets.defs.partitions import partition_key, sync_partitions
 from cvn_assets.errors import CvnError
 from cvn_assets.events import log_event, logger
-from cvn_assets.pipeline.derivatives import proof_artefact
+from cvn_assets.pipeline.cell_status import cell_statuses
+from cvn_assets.pipeline.names import DERIVATIVES, ROLL_UP
+from cvn_assets.pipeline.publishing import publish_study
 from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime import cell_process
 from cvn_assets.runtime.alerts import failure_reason, send_alerts
-from cvn_assets.runtime.history import is_recorded, unrecorded_candles
 from cvn_assets.runtime.instance import open_instance
-from cvn_assets.runtime.jobs import CANDLES_JOB, PROOF_JOB, ROLLUP_JOB
 from cvn_assets.runtime.launching import Launcher
-from cvn_assets.runtime.partitions import sync_partitions
-from cvn_assets.runtime.planning import assets_to_run
+from cvn_assets.runtime.planning import plan
 from cvn_assets.runtime.processes import process_pool
 from cvn_assets.runtime.recovery import end_batch_runs, end_lost_runs
 from cvn_assets.runtime.workers import require_workers
@@ -34,8 +35,11 @@ Progress = Callable[[int], None]
 """Told how many cells are done."""
 
 
-def run_study(study: Study, workers: int | None, progress: Progress) -> int:
-    """Call with the batch lock held. Returns how many cells could not reuse their checks and models."""
+def run_study(study: Study, workers: int | None, progress: Progress) -> tuple[Study, int]:
+    """Call with the batch lock held.
+
+    Returns the study as it stands afterwards, and how many cells could not reuse their checks and models.
+    """
     with plain_database_errors(), open_instance(study.home) as instance:
         end_batch_runs(instance)
         try:
@@ -56,13 +60,13 @@ class _Batch:
         self.launcher = Launcher(study.home, instance, self.name)
         self.on_workers = study.settings.execution.executor == "celery"
 
-    def run(self, workers: int, progress: Progress) -> int:
+    def run(self, workers: int, progress: Progress) -> tuple[Study, int]:
         cells = self.study.source.cells
         self.study.home.remove_abandoned_writes()
         sync_partitions(self.instance, cells)
-        due = {cell: assets for cell in cells if (assets := assets_to_run(self.instance, self.study, cell))}
-        progress(len(cells) - len(due))
         self._run_upstream()
+        due = plan(self.instance, self.study, self.study.stages_in("cell"), cells)
+        progress(len(cells) - len(due))
         computed = 0
         if due:
             if self.on_workers:
@@ -72,14 +76,28 @@ class _Batch:
             with process_pool(count, partial(cell_process.start, logger.level, environment)) as pool:
                 computed = self._run_cells(pool, due, lambda left: progress(len(cells) - left))
         end_batch_runs(self.instance)
-        _require_success(self.launcher.run_here(ROLLUP_JOB))
-        return computed
+        return self._roll_up(), computed
 
     def _run_upstream(self) -> None:
-        if not is_recorded(self.instance, "focal_derivatives", None, proof_artefact(self.study.home)):
+        study = self.study
+        if plan(self.instance, study, [study.stages[DERIVATIVES]], [None]):
             self.launcher.run_here(PROOF_JOB)
-        for key in unrecorded_candles(self.instance, self.study.source):
-            _require_success(self.launcher.run_here(CANDLES_JOB, key))
+        for crypto in plan(self.instance, study, study.stages_in("crypto"), study.source.cryptos):
+            _require_success(self.launcher.run_here(CANDLES_JOB, partition_key(crypto)))
+
+    def _roll_up(self) -> Study:
+        study = self.study.refreshed()
+        # Folds that nobody can read are bad input, and no study.
+        if all(status.is_unreadable for status in cell_statuses(study)):
+            return study
+        if plan(self.instance, study, [study.stages[name] for name in ROLL_UP], [None]):
+            _require_success(self.launcher.run_here(ROLLUP_JOB))
+            study = study.refreshed()
+        for name in ROLL_UP:
+            # Stored already, unless a file has changed since the run began.
+            study.make(name)
+        publish_study(study, even_unfinished=True)
+        return study
 
     def _run_cells(self, pool: ProcessPoolExecutor, due: dict[Cell, list[str]], report_left: Progress) -> int:
         waiting = {

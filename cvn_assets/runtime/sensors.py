@@ -4,27 +4,34 @@ from functools import partial
 
 import dagster as dg
 
+from cvn_assets.defs.jobs import CANDLES_JOB, ROLLUP_JOB
+from cvn_assets.defs.metadata.decision import UP_TO_DATE
+from cvn_assets.defs.partitions import partition_key, sync_partitions
 from cvn_assets.errors import CvnError
-from cvn_assets.pipeline.rollup import Rollup
+from cvn_assets.pipeline.cell_status import cell_statuses
+from cvn_assets.pipeline.names import CANDLES, DECISION, ROLL_UP
+from cvn_assets.pipeline.publishing import mark_report, publish_study, why_out_of_date
 from cvn_assets.pipeline.study import Study
+from cvn_assets.runtime.activity import is_busy
 from cvn_assets.runtime.alerts import send_alerts
-from cvn_assets.runtime.history import is_busy, is_recorded, unrecorded_candles
-from cvn_assets.runtime.jobs import CANDLES_JOB, ROLLUP_JOB
-from cvn_assets.runtime.partitions import sync_partitions
+from cvn_assets.runtime.planning import plan
 from cvn_assets.runtime.recovery import end_batch_runs, end_lost_runs
 from cvn_assets.store.batch_lock import between_batches
 from cvn_assets.store.fingerprints import file_version, fingerprint
-from cvn_assets.store.home import Home
+from cvn_assets.store.history import latest_study
+from cvn_assets.store.home import Partition
 
 _TICK_SECONDS = 10
 
 
-def build_sensors(home: Home, *, from_candles: bool) -> list[dg.SensorDefinition]:
+def build_sensors(loaded: Study) -> list[dg.SensorDefinition]:
+    """Each tick takes a new look at the home of `loaded`."""
+    home = loaded.home
     sensor = partial(
         dg.sensor, minimum_interval_seconds=_TICK_SECONDS, default_status=dg.DefaultSensorStatus.RUNNING
     )
 
-    @sensor(job_name=CANDLES_JOB if from_candles else None)
+    @sensor(job_name=CANDLES_JOB if CANDLES in loaded.stages else None)
     def data_files(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         """Keeps the partitions equal to the files, and checks candles that are new or changed."""
         study = Study(home)
@@ -36,29 +43,30 @@ def build_sensors(home: Home, *, from_candles: bool) -> list[dg.SensorDefinition
                 sync_partitions(context.instance, study.source.cells)
             except (CvnError, OSError) as error:
                 return dg.SensorResult(skip_reason=str(error))
-        due = unrecorded_candles(context.instance, study.source) if from_candles else {}
+        stages = study.stages_in("crypto") if CANDLES in loaded.stages else []
+        due = plan(context.instance, study, stages, study.source.cryptos)
         runs = [
-            dg.RunRequest(f"{key}:{stored.fingerprint}", partition_key=key) for key, stored in due.items()
+            dg.RunRequest(
+                fingerprint(crypto, stages[0].version, _files_version(study, crypto)),
+                partition_key=partition_key(crypto),
+            )
+            for crypto in due
         ]
         return dg.SensorResult(runs, cursor=version)
 
     @sensor(job_name=ROLLUP_JOB)
     def refresh_report(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        """Refreshes the results, gate and report once work has stopped, even if some cells failed."""
+        """Rolls the study up once its cells are done, or else marks the last one as out of date."""
         with between_batches(home) as is_free:
             if not is_free or is_busy(context.instance):
                 return dg.SensorResult(skip_reason="Waiting for runs to finish.")
-        records = sorted(home.cells.glob("*/*/.records/*.json"))
-        study = Study(home)
-        try:
-            version = fingerprint(_inputs_version(study), [file_version(path) for path in records])
-            if not records or version == context.cursor:
-                return dg.SensorResult(skip_reason="No cell has changed.")
-            if is_recorded(context.instance, "report", None, Rollup(study).report):
-                return dg.SensorResult(skip_reason="The report is current.", cursor=version)
-        except (CvnError, OSError) as error:
-            return dg.SensorResult(skip_reason=str(error))
-        return dg.SensorResult([dg.RunRequest()], cursor=version)
+            try:
+                study = Study(home)
+                if (version := fingerprint(_inputs_version(study), home.store.last_change)) == context.cursor:
+                    return dg.SensorResult(skip_reason="Nothing has changed.")
+                return _refresh(context.instance, study)._replace(cursor=version)
+            except (CvnError, OSError) as error:
+                return dg.SensorResult(skip_reason=str(error))
 
     @sensor()
     def alerts(context: dg.SensorEvaluationContext) -> dg.SkipReason:
@@ -77,5 +85,34 @@ def build_sensors(home: Home, *, from_candles: bool) -> list[dg.SensorDefinition
     return [data_files, refresh_report, alerts, lost_runs]
 
 
+def _refresh(instance: dg.DagsterInstance, study: Study) -> dg.SensorResult:
+    cells = cell_statuses(study)
+    if any(cell.is_due for cell in cells) and (reason := why_out_of_date(study)):
+        mark_report(study, reason)
+        return dg.SensorResult(skip_reason=f"Out of date. {reason}", asset_events=[_up_to_date(reason)])
+    if all(cell.is_due for cell in cells) and not latest_study(study.home):
+        return dg.SensorResult(skip_reason="No cell has been run.")
+    if plan(instance, study, [study.stages[name] for name in ROLL_UP], [None]):
+        return dg.SensorResult([dg.RunRequest()])
+    # The settings or files may have gone back to those of the report, which then loses its mark.
+    publish_study(study)
+    events = [_up_to_date(None)] if latest_study(study.home) else []
+    return dg.SensorResult(skip_reason="The report is current.", asset_events=events)
+
+
+def _up_to_date(objection: str | None) -> dg.AssetCheckEvaluation:
+    return dg.AssetCheckEvaluation(
+        dg.AssetKey(DECISION),
+        UP_TO_DATE.name,
+        passed=not objection,
+        severity=dg.AssetCheckSeverity.WARN,
+        description=objection,
+    )
+
+
 def _inputs_version(study: Study) -> str:
     return fingerprint(study.settings, [(path, file_version(path)) for path in study.source.files])
+
+
+def _files_version(study: Study, crypto: Partition) -> object:
+    return [] if study.source.is_synthetic else list(map(file_version, study.source.digests_of(crypto)))

@@ -11,12 +11,13 @@ from pathlib import Path
 
 from joblib import cpu_count
 
+from cvn_assets.defs.partitions import sync_partitions
 from cvn_assets.errors import CvnError, InputError
 from cvn_assets.events import log_event
+from cvn_assets.pipeline.adopting import resume
 from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime.instance import open_instance
 from cvn_assets.runtime.notices import alert_targets
-from cvn_assets.runtime.partitions import sync_partitions
 from cvn_assets.runtime.processes import ONE_THREAD
 from cvn_assets.runtime.workers import work
 from cvn_assets.store.fingerprints import file_digest
@@ -42,7 +43,7 @@ def serve_ui(study: Study, host: str, port: int, workers: int | None, *, with_da
         with suppress(subprocess.TimeoutExpired):
             return server.wait(_WATCH_SECONDS)
         try:
-            Study.resume(study.home, None, None, None)
+            resume(study.home, None, None, None)
             complaint = ""
         except (CvnError, OSError) as error:
             if complaint != str(error):

@@ -1,30 +1,14 @@
-"""Short digests of data, settings and code, which key all stored work."""
+"""Short digests of data and settings, which key all stored work."""
 
 import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, lru_cache
-from importlib.metadata import version
+from functools import lru_cache
 from pathlib import Path
-from typing import Literal
 
 from pydantic_core import to_json
 
 from cvn_assets.errors import InputError
-
-Stage = Literal["capture", "forensics", "models", "scores", "report"]
-
-_PACKAGE = Path(__file__).parent.parent
-_SHARED_CODE = ("settings", "metrics", "io", "market", "dataset", "pipeline")
-_SHARED_LIBRARIES = ("numpy", "pandas")
-# What else can change each stage's result: this project's packages, then libraries.
-_CODE_OF: dict[Stage, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "capture": ((), ("pyarrow", "python-calamine")),
-    "forensics": (("forensics",), ("lightgbm", "xgboost")),
-    "models": (("models",), ("xgboost", "optuna")),
-    "scores": (("models", "evaluation"), ("scipy",)),
-    "report": (("evaluation", "report"), ("scipy",)),
-}
 
 
 def digest(content: bytes) -> str:
@@ -68,15 +52,3 @@ def _digest_of_version(path: Path, _version: tuple[int, ...]) -> str:
 def _hash(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-@cache
-def code_version(stage: Stage) -> str:
-    """Taken from the source itself, so that no release can forget to raise it."""
-    packages, libraries = _CODE_OF[stage]
-    files = [path for name in (*_SHARED_CODE, *packages) for path in sorted((_PACKAGE / name).rglob("*"))]
-    sources = [file_digest(path) for path in files if path.suffix in (".py", ".j2", ".css")]
-    return fingerprint(sources, [library_version(name) for name in (*_SHARED_LIBRARIES, *libraries)])[:12]
-
-
-library_version = cache(version)

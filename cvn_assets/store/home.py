@@ -1,6 +1,5 @@
 """The study's folder, and where each thing lives in it."""
 
-import json
 import os
 import re
 import time
@@ -10,29 +9,33 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from cvn_assets.errors import InputError
-from cvn_assets.files import SCRATCH_FILES, in_the_way, write_atomically
+from cvn_assets.files import SCRATCH_FILES
+from cvn_assets.store.artefacts import Store
 
-HOME_FORMAT = 1
-_RECORDS = ".records"
-_OWN_FOLDERS = (_RECORDS, "cells", "dagster", "dagster-postgres", "leases", "locks")
-_ARTEFACTS = (
-    "finetune_results.csv",
-    "finetune_results.parquet",
-    "focal_derivatives.json",
-    "gate_decision.json",
-    "report.html",
-)
-_OWN_NAMES = (*_OWN_FOLDERS, *_ARTEFACTS, "results.db", "results.db-journal", "settings.toml")
+REPORT = "report.html"
+RESULTS = "finetune_results.parquet"
+RESULTS_CSV = "finetune_results.csv"
+DECISION = "gate_decision.json"
+PROOF = "focal_derivatives.json"
+PREDICTIONS = "cells/predictions.parquet"
+TOP_FILES = (REPORT, RESULTS, RESULTS_CSV, DECISION, PROOF)
+"""The latest study's files in the home itself, which may be a folder that a user also works in."""
+OWN_FOLDERS = ("cells", "dagster", "dagster-postgres", "leases", "locks", "store")
 _OLDEST_LIVE_WRITE_SECONDS = 3600
 
 
 class Cell(NamedTuple):
+    """One crypto in one fold."""
+
     crypto: str
     fold: int
 
     def __str__(self) -> str:
         return f"{self.crypto} fold {self.fold}"
+
+
+Partition = Cell | str | None
+"""What a stage works on: a cell, a crypto, or the study as a whole."""
 
 
 def key_of(crypto: str) -> str:
@@ -44,20 +47,11 @@ def crypto_of(key: str) -> str:
     return unquote(key)
 
 
-def record_path(artefact: Path) -> Path:
-    return artefact.parent / _RECORDS / f"{artefact.name}.json"
-
-
-def claim_path(artefact: Path) -> Path:
-    """Stands in for the record during a first write, so that a crash leaves no file that looks foreign."""
-    return record_path(artefact).with_suffix(".claim")
-
-
-def is_foreign(artefact: Path) -> bool:
-    """Whether something lies under this name though cvn never wrote there."""
-    return os.path.lexists(artefact) and not (
-        artefact.is_file() and (claim_path(artefact).exists() or record_path(artefact).exists())
-    )
+def folder_of(partition: Partition) -> str:
+    """Where in the home a partition's files are shown, with a closing slash unless it is the home itself."""
+    if isinstance(partition, Cell):
+        return f"cells/{key_of(partition.crypto)}/{partition.fold}/"
+    return "" if partition is None else f"cells/{key_of(partition)}/"
 
 
 @dataclass(frozen=True)
@@ -69,39 +63,13 @@ class Home:
         """The home that `root` names, with nothing read or written."""
         return cls(Path(os.path.realpath(root.expanduser())))
 
-    @classmethod
-    def open(cls, root: Path) -> "Home":
-        """Create the home if it is new. Refuse one that a newer release wrote."""
-        home = cls.at(root)
-        stamp = home.stamp
-        # Listed before the stamp is looked for, because another process may be creating the home right now.
-        taken = [home.root / name for name in _OWN_NAMES if os.path.lexists(home.root / name)]
-        if not os.path.lexists(stamp):
-            if taken:
-                raise in_the_way(taken[0])
-            write_atomically(stamp, json.dumps({"format": HOME_FORMAT}).encode())
-        try:
-            is_newer = json.loads(stamp.read_bytes())["format"] > HOME_FORMAT
-        except (ValueError, KeyError, TypeError, FileNotFoundError):
-            raise InputError(f"{stamp} is damaged or belongs to another program; move it away") from None
-        if is_newer:
-            raise InputError(f"{home.root} was written by a newer release of cvn; upgrade to open it")
-        return home
-
-    @classmethod
-    def from_environment(cls) -> "Home":
-        return cls.open(Path(os.environ.get("CVN_HOME") or ".cvn"))
-
-    def refuse_foreign_files(self) -> None:
-        """Find, before any long work, what a user has put under the home's names since it was made."""
-        for name in _OWN_NAMES:
-            path = self.root / name
-            if (path.is_symlink() and not path.exists()) or (name in _ARTEFACTS and is_foreign(path)):
-                raise in_the_way(path)
-
     def manages(self, path: Path) -> bool:
         """Whether `path` is in one of the folders that cvn fills and prunes."""
-        return any(path.is_relative_to(os.path.realpath(self.root / name)) for name in _OWN_FOLDERS)
+        return any(path.is_relative_to(os.path.realpath(self.root / name)) for name in OWN_FOLDERS)
+
+    @property
+    def store(self) -> Store:
+        return Store(self.root / "store")
 
     @property
     def stamp(self) -> Path:
@@ -119,21 +87,13 @@ class Home:
     def cells(self) -> Path:
         return self.root / "cells"
 
-    def cell(self, cell: Cell) -> Path:
-        return self.cells / key_of(cell.crypto) / str(cell.fold)
-
-    def models_folder(self, cell: Cell) -> Path:
-        return self.cell(cell) / "models"
-
-    def candles_file(self, crypto: str) -> Path:
-        return self.cells / key_of(crypto) / "candles.parquet"
-
     def lock_file(self, name: str) -> Path:
         return self.root / "locks" / f"{name}.lock"
 
     def remove_abandoned_writes(self) -> None:
         """Delete scratch files that killed processes left behind."""
-        for scratch in [*self.root.glob(SCRATCH_FILES), *self.cells.rglob(SCRATCH_FILES)]:
+        inside = (path for folder in (self.cells, self.store.root) for path in folder.rglob(SCRATCH_FILES))
+        for scratch in [*self.root.glob(SCRATCH_FILES), *inside]:
             with suppress(FileNotFoundError):
                 if time.time() - scratch.stat().st_mtime > _OLDEST_LIVE_WRITE_SECONDS:
                     scratch.unlink()

@@ -1,6 +1,7 @@
 """The settings that a home remembers, so that the CLI and the UI see one study."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,11 @@ from cvn_assets.errors import SettingsError
 from cvn_assets.files import write_atomically
 from cvn_assets.settings.file import anchored, load_settings, read_toml
 from cvn_assets.settings.study import Settings
-from cvn_assets.settings.training import BASELINE
 from cvn_assets.store.fingerprints import file_digest
 from cvn_assets.store.home import Home
 
 DEFAULT_CONFIG = Path("cvn.toml")
-_FORMAT = 2
+SETTINGS_FORMAT = 2
 _HEADER = "# Written by cvn. To change the study, edit your own settings file and pass it with --config.\n"
 
 
@@ -36,9 +36,9 @@ class StoredSettings:
         try:
             stored = read_toml(path)
             stamp = stored.pop("stored")
-            is_newer = stamp["format"] > _FORMAT
-            if stamp["format"] == 1:
-                _upgrade_format_1(stored)
+            is_newer = stamp["format"] > SETTINGS_FORMAT
+            if not is_newer:
+                _follow_project(stored, stamp, home.root)
         except (ValueError, KeyError, TypeError):
             raise SettingsError(
                 f"{path} is damaged; delete it and name the data and settings again"
@@ -52,7 +52,8 @@ class StoredSettings:
 
     def write(self, home: Home) -> None:
         stamp = {
-            "format": _FORMAT,
+            "format": SETTINGS_FORMAT,
+            "home": str(home.root),
             "config": str(self.config or ""),
             "config_digest": self.config_digest,
             "config_source": self.config_source,
@@ -93,13 +94,23 @@ def as_toml(settings: Settings) -> str:
     return tomli_w.dumps(settings.model_dump(mode="json", exclude_none=True))
 
 
-def _upgrade_format_1(stored: dict[str, Any]) -> None:
-    """Its variants took their trees from the study, not the baseline, and its market could be one bar."""
-    variants = stored["variants"]
-    of_study = {key: stored["trees"][key] for key in variants[BASELINE]["trees"]}
-    for variant in variants.values():
-        variant["trees"] = of_study | variant["trees"]
-    stored["synthetic"]["bars"] = max(stored["synthetic"]["bars"], 2)
+def _relocated(path: str, old_home: Path, home: Path) -> str:
+    """A path of the project's, once the project has been copied or moved with its home inside."""
+    while old_home.name and old_home.name == home.name:
+        old_home, home = old_home.parent, home.parent
+    if not Path(path).is_relative_to(old_home):
+        return path
+    moved = home / Path(path).relative_to(old_home)
+    return str(moved) if moved.exists() else path
+
+
+def _follow_project(stored: dict[str, Any], stamp: dict[str, Any], home: Path) -> None:
+    follow = partial(_relocated, old_home=Path(stamp["home"]), home=home)
+    for table, keys in ((stamp, ("config", "config_source")), (stored["data"], ("candles", "folds"))):
+        table.update({key: follow(table[key]) for key in keys if table.get(key)})
+    where, colon, function = stored["features"].get("extra", "").rpartition(":")
+    if colon:
+        stored["features"]["extra"] = f"{follow(where)}:{function}"
 
 
 def _with_source(settings: Settings, candles: Path | None, folds: Path | None) -> Settings:

@@ -35,14 +35,11 @@ def test_a_run_that_is_stopped_again_and_again(fresh, finished_once, stop):
         _, log = process.communicate(timeout=60)
         assert process.returncode != 0
         assert "Traceback" not in log, log
-    recorded = [
-        f"{path.parents[3].name}/{path.parents[2].name}/fits/{path.stem}" for path in fit_records(fresh)
-    ]
-    kept = {name: fresh.work()[name] for name in recorded}
+    kept = stored_fits(fresh)
 
     fresh.run()
 
-    assert kept.items() <= fresh.work().items()
+    assert kept.items() <= stored_fits(fresh).items()
     assert_whole(fresh, finished_once)
 
 
@@ -50,8 +47,8 @@ def listen_to_ctrl_c():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def fit_records(study):
-    return study.home.glob("cells/*/*/fits/.records/*.fit.json")
+def stored_fits(study):
+    return {path: path.stat().st_mtime_ns for path in study.home.glob("store/objects/*/*.fit")}
 
 
 @pytest.mark.parametrize("largest_file", [20_000, 1_000_000])
@@ -70,6 +67,7 @@ def test_a_disk_that_takes_no_more(fresh, finished_once, largest_file):
 
 
 def test_truncated_artefacts_are_made_again_and_nothing_else(finished, finished_once):
+    finished.run()  # A copy's files are linked to its store again, so that damage reaches both.
     fits = finished.work()
     for damaged in (
         "cells/AAA/1/fits/standard.fit",
@@ -80,6 +78,7 @@ def test_truncated_artefacts_are_made_again_and_nothing_else(finished, finished_
         "finetune_results.parquet",
         "gate_decision.json",
     ):
+        (finished.home / damaged).chmod(0o644)
         os.truncate(finished.home / damaged, 40)
 
     finished.run()

@@ -1,18 +1,22 @@
 """Runs as the UI launches them: single assets, jobs and sensor ticks."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
 
 import dagster as dg
+import pandas as pd
 import pytest
 import yaml
 
+from cvn_assets.definitions import build_definitions
 from cvn_assets.forensics.checks import CHECKS
-from cvn_assets.pipeline.derivatives import prove
-from cvn_assets.runtime.graph import build_definitions
+from cvn_assets.models.proof import prove_derivatives
+from cvn_assets.pipeline.adopting import resume
+from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime.instance import instance_config, open_instance
-from cvn_assets.store.home import Home
+from cvn_assets.store.opening import open_home
 from tests.market import made_up_candles
 from tests.small_study import ROWS_PER_CELL, SmallStudy
 
@@ -21,8 +25,8 @@ VARIANTS = ["none", "mild_focus", "standard", "aggressive_focus", "class_balance
 
 class Dagster:
     def __init__(self, study):
-        home = Home.open(study.home)
-        self.instance, self.definitions = open_instance(home), build_definitions(home)
+        home = open_home(study.home)
+        self.instance, self.definitions = open_instance(home), build_definitions(home.root)
 
     def launch(self, job, partition=None, assets=(), **limits):
         return self.definitions.resolve_job_def(job).execute_in_process(
@@ -46,7 +50,7 @@ def made(result):
 
 
 def test_the_graph(tmp_path):
-    specs = build_definitions(Home.open(tmp_path)).resolve_all_asset_specs()
+    specs = build_definitions(tmp_path).resolve_all_asset_specs()
     parents = {
         spec.key.to_user_string(): {dep.asset_key.to_user_string() for dep in spec.deps} for spec in specs
     }
@@ -64,6 +68,7 @@ def test_the_graph(tmp_path):
         "focal_derivatives": set(),
         **{f"model_{name}": {"forensic_verdict", "focal_derivatives"} for name in VARIANTS},
         "calibration_comparison": {f"model_{name}" for name in VARIANTS},
+        "predictions": {"calibration_comparison"},
         "finetune_results": {"calibration_comparison"},
         "gate_decision": {"finetune_results"},
         "report": {"gate_decision"},
@@ -82,7 +87,7 @@ def test_the_public_names_import_no_dagster():
 
 
 def test_a_leak_stops_the_cell_and_a_model_launched_alone_refuses(finished):
-    dagster, fits = Dagster(finished), finished.work()
+    dagster = Dagster(finished)
     finished.spoil("AAA", 1)
 
     assert not dagster.launch("full_cell", "AAA|1", ["model_standard"]).success
@@ -96,12 +101,14 @@ def test_a_leak_stops_the_cell_and_a_model_launched_alone_refuses(finished):
     alone = dagster.launch("full_cell", "AAA|1", ["model_standard"])
 
     assert "blocked by forensics" in alone.failure_data_for_node("model_standard").error.message
-    assert finished.work() == fits
+    assert not finished.work("AAA/1/fits/*")
+    assert not finished.work("AAA/1/models/*")
 
 
-def test_a_failed_proof_stops_a_model_launched_alone(finished):
-    stored, proof = prove(Home.open(finished.home))
-    stored.artefact.write(proof.model_copy(update={"symbolic_ok": False}).model_dump_json().encode())
+def test_a_failed_proof_stops_a_model_launched_alone(finished, monkeypatch):
+    failed = prove_derivatives().model_copy(update={"symbolic_ok": False})
+    monkeypatch.setattr("cvn_assets.pipeline.modelling.prove_derivatives", lambda: failed)
+    Study(open_home(finished.home)).require("focal_derivatives").path().unlink()
 
     result = Dagster(finished).launch("full_cell", "AAA|1", ["model_standard"])
 
@@ -116,12 +123,83 @@ def test_a_probe_without_its_column_is_not_shown_as_passed(finished):
     assert "row_weights" in {probe.code for check in CHECKS for probe in check.probes} - shown
 
 
-def test_the_launchpad_changes_limits_for_one_run(finished):
+def shown(study):
+    files = [*study.home.glob("*.*"), *(study.home / "cells").rglob("*.*")]
+    return {path: path.read_bytes() for path in files if path.suffix != ".db"}
+
+
+def test_a_strict_what_if_changes_nothing(finished):
+    before = shown(finished)
+
     result = Dagster(finished).launch("forensics_on_stored_capture", "BBB|2", drift_sigma_threshold=0.01)
 
     assert not result.success
     assert made(result)[-1] == "F5_train_val_drift"
-    assert finished.run()["cells"]["cleared"] == 4
+    assert shown(finished) == before
+    answer = finished.run()
+    assert answer["cells"] == {"total": 4, "cleared": 4, "computed": 0}
+    assert "event=alert" not in answer["log"]
+
+
+def test_a_loose_what_if_clears_no_blocked_cell(finished):
+    table = pd.read_parquet(finished.fold_file("AAA", 1))
+    table.assign(sparse=table.iloc[:, -1].where(table.index % 5 < 2)).to_parquet(finished.fold_file("AAA", 1))
+    dagster = Dagster(finished)
+    assert not dagster.launch("full_cell", "AAA|1").success
+
+    result = dagster.launch("full_cell", "AAA|1", nan_ratio_threshold=0.9)
+
+    assert (result.success, made(result)[-1]) == (True, "F6_iter1_probe")
+    assert json.loads((finished.home / "cells/AAA/1/verdict.json").read_text())["first_divergence"] == "F3"
+    assert not finished.work("AAA/1/models/*")
+
+
+def test_the_last_capture_is_judged_even_when_its_file_has_changed(finished):
+    finished.spoil("AAA", 1)
+
+    assert Dagster(finished).launch("forensics_on_stored_capture", "AAA|1").success
+
+
+def test_after_an_edit_the_last_results_stay_and_are_marked_out_of_date(finished, monkeypatch):
+    monkeypatch.chdir(finished.folder)
+    dagster, results, report = Dagster(finished), finished.results(), finished.home / "report.html"
+    assert dagster.launch("roll_up").success
+    finished.configure("trading.cost_bps = 1")
+    resume(open_home(finished.home), None, None, None)
+
+    tick = dagster.tick("refresh_report")
+
+    assert (tick.run_requests, [event.passed for event in tick.asset_events]) == ([], [False])
+    assert "<b>Out of date.</b> 4 of 4 cells are due" in report.read_text()
+    assert dagster.launch("roll_up").success
+    pd.testing.assert_frame_equal(finished.results(), results)
+
+    finished.configure()
+    resume(open_home(finished.home), None, None, None)
+    assert dagster.tick("refresh_report", tick.cursor).run_requests
+    assert dagster.launch("roll_up").success
+    assert "Out of date" not in report.read_text()
+
+
+def test_a_users_own_assets_load_ours_through_the_io_manager(finished):
+    loaded = {}
+
+    @dg.asset
+    def mine(predictions: pd.DataFrame, gate_decision, calibration_comparison) -> dg.MaterializeResult:
+        loaded.update(rows=predictions, decision=gate_decision.decision, cells=list(calibration_comparison))
+        return dg.MaterializeResult()
+
+    dagster = Dagster(finished)
+    definitions = dg.Definitions.merge(dagster.definitions, dg.Definitions(assets=[mine]))
+    job = definitions.resolve_implicit_global_asset_job_def()
+
+    assert job.execute_in_process(instance=dagster.instance, asset_selection=[mine.key]).success
+
+    pd.testing.assert_frame_equal(
+        loaded["rows"], pd.read_parquet(finished.home / "cells/predictions.parquet")
+    )
+    assert loaded["decision"] == finished.run()["decision"]
+    assert sorted(loaded["cells"]) == ["AAA|1", "AAA|2", "BBB|1", "BBB|2"]
 
 
 @pytest.mark.parametrize("job", ["full_cell", "forensics_only"])
@@ -133,7 +211,7 @@ def test_a_partition_with_no_file_is_skipped(finished, job):
     assert (result.success, made(result)) == (True, [])
 
 
-def test_candles_that_turn_bad_fail_their_check_and_leave_the_results(tmp_path):
+def test_candles_that_turn_bad_fail_their_check_and_mark_the_results(tmp_path):
     study, path = SmallStudy(tmp_path), tmp_path / "candles" / "BTC.csv"
     path.parent.mkdir()
     made_up_candles(bars=4000).to_csv(path)
@@ -145,9 +223,8 @@ def test_candles_that_turn_bad_fail_their_check_and_leave_the_results(tmp_path):
     assert [run.partition_key for run in dagster.tick("data_files").run_requests] == ["BTC"]
     (check,) = dagster.launch("read_candles", "BTC").get_asset_check_evaluations()
     assert (check.check_name, check.passed) == ("valid_bars", False)
-    assert dagster.tick("refresh_report").run_requests
-    assert dagster.launch("roll_up").success
-    assert study.results().empty
+    assert not dagster.tick("refresh_report").run_requests
+    assert len(study.results()) == ROWS_PER_CELL
     assert "BTC.csv" in (study.home / "report.html").read_text()
 
 

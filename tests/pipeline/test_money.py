@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 
-from cvn_assets import load_model
+from cvn_assets import compare, load_model
 from cvn_assets.dataset.fold_file import fold_frame
 from tests.market import folds_of, made_up_candles, with_drift
 from tests.small_study import SmallStudy
@@ -56,7 +56,7 @@ def test_a_fold_file_of_several_coins_holds_one_position_in_each(tmp_path):
     pooled.sort_values("timestamp", kind="stable").to_parquet(study.fold_file("ALL", 1))
     study.configure(ONE_VARIANT)
 
-    study.run()
+    answer = study.run()
 
     model, expected = load_model(study.home / "cells/ALL/1/models/none.cvn"), 0
     for _, rows in pooled[pooled["split"] == "test"].groupby("crypto"):
@@ -66,3 +66,4 @@ def test_a_fold_file_of_several_coins_holds_one_position_in_each(tmp_path):
                 expected, free_from = expected + 1, end
     row = study.results().query("variant == 'none' and calibration == 'focal_inverse'")
     assert row["n_trades"].item() == expected
+    assert compare(pd.read_parquet(answer["predictions"])).baseline.n_trades == expected

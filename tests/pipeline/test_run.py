@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cvn_assets import load_model
+from cvn_assets import compare, load_model
 from tests.market import made_up_candles
 from tests.small_study import CELL_KEY, ROWS_PER_CELL, SmallStudy
 
@@ -57,6 +57,11 @@ def test_the_real_candles_give_an_honest_answer(real_data, tmp_path):
 
     assert answer["cells"] == {"total": 25, "cleared": 25, "computed": 25}
     assert answer["decision"] != "LOCK"
+    again = compare(pd.read_parquet(answer["predictions"]))
+    assert (again.summary, again.money) == (answer["summary"], answer["money"])
+    for variant in answer["variants"]:
+        found = again.variant(variant["variant"])
+        assert (found.verdict, list(found.ci95)) == (variant["verdict"], variant["ci95"])
     assert answer["profitable"] == []
     assert "Every model stands aside in all 25 cells" in answer["money"]
     assert "25 of 25</td>" in (study.home / "report.html").read_text()
@@ -121,6 +126,7 @@ def test_a_fold_that_turns_bad_or_a_crypto_that_goes_leaves_the_results(finished
     assert verdict["first_divergence"] == "F4"
     assert verdict["results"][3]["findings"][0]["columns"] == ["leak"]
     assert not finished.work("AAA/2/models/*")
+    assert compare(pd.read_parquet(answer["predictions"])).decision == "INCONCLUSIVE"
     assert "leak" in (finished.home / "report.html").read_text()
     assert "event=alert" in answer["log"]
     for rows in (finished.results(), stored_rows(finished)):
@@ -170,7 +176,7 @@ def test_hostile_names_stay_text(tmp_path):
     assert set(study.results()["crypto"]) == set(stored_rows(study)["crypto"]) == set(names)
     assert "'=1+1" in set(pd.read_csv(study.home / "finetune_results.csv")["crypto"])
     assert "<script>a" not in (study.home / "report.html").read_text()
-    assert len(list((study.home / "cells").iterdir())) == 2
+    assert len(list((study.home / "cells").glob("*/"))) == 2
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,13 @@ import pytest
 
 from cvn_assets.evaluation.outcome import MissingCell, evaluate_study
 from cvn_assets.forensics.results import Finding, ForensicResult, InvariantVerdict
-from cvn_assets.report.study import CellStatus, Provenance, render_report
+from cvn_assets.report.study import ReportContext, ReportedCell, render_report
 from cvn_assets.settings.study import Settings
 from cvn_assets.settings.training import CALIBRATIONS
 from tests.evaluation.studies import ONE_VARIANT, OTHER_VARIANTS_OFF, SMALL, Market, scored_cells
 
 AWKWARD = "=<script>alert(1)</script>\"'|../{{7*7}}"
-PROVENANCE = Provenance("some candles", False, "cvn run --home study", "[gate]", "f1n6e7", {"xgboost": "3.2"})
+PROVENANCE = ReportContext("some candles", False, "cvn run --home study", "f1n6e7", {"xgboost": "3.2"})
 METHODS = dict.fromkeys(CALIBRATIONS, lambda probability: probability)
 
 
@@ -38,8 +38,8 @@ def report(cells, blocked=(), provenance=PROVENANCE, cleared=None):
     outcome = evaluate_study(
         cells, [MissingCell(one.crypto, one.fold, one.problem) for one in blocked], ONE_VARIANT
     )
-    statuses = [CellStatus(cell.crypto, cell.fold, cleared or verdict()) for cell in cells]
-    return render_report(outcome, [*statuses, *blocked], provenance)
+    statuses = [ReportedCell(cell.crypto, cell.fold, cleared or verdict()) for cell in cells]
+    return render_report(outcome, [*statuses, *blocked], provenance, provenance.command)
 
 
 @pytest.fixture(scope="module")
@@ -65,8 +65,8 @@ def test_the_synthetic_market_is_labelled_before_the_decision(cells):
 
 @pytest.mark.parametrize("kept", [0, 1, 9])
 def test_blocked_and_failed_cells_are_named_above_the_comparison(cells, kept):
-    blocked = CellStatus("BAD", 1, verdict("ERROR", "'future' leaks"), "blocked by forensics")
-    page = report(cells[:kept], [blocked, CellStatus("BAD", 2, None, "failed: disk full")])
+    blocked = ReportedCell("BAD", 1, verdict("ERROR", "'future' leaks"), "blocked by forensics")
+    page = report(cells[:kept], [blocked, ReportedCell("BAD", 2, None, "failed: disk full")])
     top = page.partition("<h2")[0]
     assert "This study cannot decide" in top
     assert "BAD fold 1: blocked by forensics" in top
@@ -92,13 +92,13 @@ def test_a_study_too_small_to_test_claims_nothing_about_chance(cells):
 
 def test_a_lift_is_not_put_down_to_the_loss_when_the_trees_differ_too(cells):
     deeper = Settings(variants={**OTHER_VARIANTS_OFF, "standard": {"trees": {"max_depth": 8}}})
-    page = render_report(evaluate_study(cells, [], deeper), [], PROVENANCE)
+    page = render_report(evaluate_study(cells, [], deeper), [], PROVENANCE, "")
     assert "not that of the loss alone" in page.partition("<h2")[0]
     assert "loss alone" not in report(cells)
 
 
 def test_a_reason_shared_by_many_cells_is_given_once(cells):
-    page = report(cells, [CellStatus("NEW", fold, None, "not evaluated") for fold in range(20)])
+    page = report(cells, [ReportedCell("NEW", fold, None, "not evaluated") for fold in range(20)])
     assert page.count("not evaluated") == 1
     assert "NEW fold 2 and 17 more: not evaluated" in page
 
@@ -107,8 +107,8 @@ def test_fifty_cryptos_with_long_findings_stay_under_3_mb():
     names = Settings().variant_names[1:]
     table = Market(cryptos=1, rows=200).predictions(0, **dict.fromkeys(names, 0.3))
     cells = [replace(cell, crypto=f"C{n}") for cell in scored_cells(table, METHODS) for n in range(50)]
-    warned = [CellStatus(c.crypto, c.fold, verdict("WARN", f"{c.crypto} {c.fold} " * 5000)) for c in cells]
-    page = render_report(evaluate_study(cells, [], Settings()), warned, PROVENANCE)
+    warned = [ReportedCell(c.crypto, c.fold, verdict("WARN", f"{c.crypto} {c.fold} " * 5000)) for c in cells]
+    page = render_report(evaluate_study(cells, [], Settings()), warned, PROVENANCE, "")
     assert "250 of 250 cells" in page
     assert len(page.encode()) < 3_000_000
 
@@ -116,8 +116,8 @@ def test_fifty_cryptos_with_long_findings_stay_under_3_mb():
 @pytest.fixture(scope="module")
 def awkward_page(cells):
     renamed = [replace(cell, crypto=AWKWARD + cell.crypto) for cell in cells]
-    blocked = CellStatus(AWKWARD, 1, verdict("ERROR", AWKWARD), AWKWARD, (AWKWARD,))
-    provenance = Provenance(AWKWARD, False, AWKWARD, AWKWARD, AWKWARD, {AWKWARD: AWKWARD}, (AWKWARD,))
+    blocked = ReportedCell(AWKWARD, 1, verdict("ERROR", AWKWARD), AWKWARD, (AWKWARD,))
+    provenance = ReportContext(AWKWARD, False, AWKWARD, AWKWARD, {AWKWARD: AWKWARD}, (AWKWARD,))
     return report(renamed, [blocked], provenance=provenance, cleared=verdict("WARN", AWKWARD))
 
 

@@ -11,7 +11,7 @@ from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime.alert_text import Notice, digests
 from cvn_assets.runtime.alerts import send_alerts
 from cvn_assets.runtime.notices import alert_targets
-from cvn_assets.store.home import Home
+from cvn_assets.store.opening import open_home
 
 DISCORD = f"discord://{'1' * 18}/{'a' * 64}"
 TELEGRAM = "tgram://123456789:abcdefg_hijklmnop/100"
@@ -79,7 +79,7 @@ def test_findings_are_alike_when_only_their_figures_differ():
 @pytest.fixture
 def fail(tmp_path):
     """Record a failed run, then send what is due."""
-    study = Study(Home.open(tmp_path))
+    study = Study(open_home(tmp_path))
     with dg.DagsterInstance.ephemeral() as instance:
 
         def record(*reasons):

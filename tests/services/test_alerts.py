@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from cvn_assets.runtime.instance import open_instance
-from cvn_assets.store.home import Home
+from cvn_assets.store.opening import open_home
 from tests.small_study import SmallStudy, wait_for
 
 
@@ -37,7 +37,7 @@ def test_a_failure_is_told_once_across_an_outage_and_a_restart(
     wait_for(lambda: webhook.messages)
     daemon.send_signal(signal.SIGTERM)
     daemon.wait(60)
-    with open_instance(Home.open(finished.home)) as instance:
+    with open_instance(open_home(finished.home)) as instance:
         ticks = alert_ticks(instance)
         serve(finished, "serve", "daemon")
         wait_for(lambda: alert_ticks(instance) > ticks)

@@ -1,11 +1,14 @@
+import shutil
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cvn_assets.errors import InputError, StaleError
+from cvn_assets.errors import InputError
 from cvn_assets.settings.study import Settings
-from cvn_assets.store.artefact import Artefact
-from cvn_assets.store.home import Home, crypto_of, key_of
+from cvn_assets.store.home import crypto_of, key_of
+from cvn_assets.store.opening import open_home
 from cvn_assets.store.stored_settings import StoredSettings
 
 
@@ -16,33 +19,10 @@ def test_any_name_becomes_one_safe_folder_and_comes_back(name):
 
 
 def test_a_home_from_a_newer_release_is_refused(tmp_path):
-    (tmp_path / "home.json").write_text('{"format": 2}')
+    (tmp_path / "home.json").write_text('{"format": 3}')
 
     with pytest.raises(InputError, match="newer release"):
-        Home.open(tmp_path)
-
-
-def test_an_artefact_is_made_once_for_each_fingerprint(tmp_path):
-    first, second = (Artefact(tmp_path / "work", made_from) for made_from in "ab")
-
-    assert not first.ensure(lambda: b"1").reused
-    assert first.ensure(lambda: b"2").reused
-    assert first.read() == b"1"
-    assert not second.ensure(lambda: b"3").reused
-    assert not first.is_current()
-
-
-@pytest.mark.parametrize("damage", [b"", b"who", b"whale"])
-def test_a_damaged_artefact_is_never_used(tmp_path, damage):
-    stored = Artefact(tmp_path / "work", "a")
-    stored.write(b"whole")
-    assert stored.is_current()
-
-    stored.path.write_bytes(damage)
-
-    assert not stored.is_current()
-    with pytest.raises(StaleError):
-        stored.read()
+        open_home(tmp_path)
 
 
 def test_an_edit_switches_the_data_only_if_it_names_other_data(tmp_path):
@@ -58,7 +38,7 @@ def test_an_edit_switches_the_data_only_if_it_names_other_data(tmp_path):
 
 
 def test_a_home_remembers_its_data_and_follows_its_settings_file(tmp_path):
-    home, config = Home.open(tmp_path / "home"), tmp_path / "mine.toml"
+    home, config = open_home(tmp_path / "home"), tmp_path / "mine.toml"
     config.write_text("trading.cost_bps = 5")
     StoredSettings.read(home).updated(config, tmp_path / "candles", None).write(home)
 
@@ -66,3 +46,40 @@ def test_a_home_remembers_its_data_and_follows_its_settings_file(tmp_path):
     settings = StoredSettings.read(home).updated(None, None, None).settings
 
     assert (settings.trading.cost_bps, settings.data.candles) == (7, tmp_path / "candles")
+
+
+@pytest.mark.parametrize("damage", ["", '{"for', None])
+def test_a_damaged_stamp_is_set_aside_and_written_again(tmp_path, damage):
+    home = open_home(tmp_path)
+    home.store.add(b"work", "scores.bin")
+    home.stamp.unlink() if damage is None else home.stamp.write_text(damage)
+
+    assert open_home(tmp_path).stamp.read_text() == '{"format": 2}'
+    assert [path.read_text() for path in tmp_path.glob("cvn-kept/*")] == [damage] * bool(damage)
+
+
+@pytest.mark.parametrize("home", [".cvn", "studies/15m"])
+def test_a_copied_project_uses_its_own_settings_and_data(tmp_path, home):
+    first, second = tmp_path / "a", tmp_path / "b"
+    (first / "candles").mkdir(parents=True)
+    (first / "mine.py").touch()
+    (first / "cvn.toml").write_text('features.extra = "mine.py:make"')
+    opened = open_home(first / home)
+    StoredSettings.read(opened).updated(first / "cvn.toml", first / "candles", None).write(opened)
+    shutil.copytree(first, second)
+
+    assert StoredSettings.read(open_home(second / home)).settings.features.extra == f"{second}/mine.py:make"
+    (second / "cvn.toml").write_text("trading.cost_bps = 1")
+    settings = StoredSettings.read(open_home(second / home)).updated(None, None, None).settings
+
+    assert (settings.trading.cost_bps, settings.data.candles) == (1, second / "candles")
+
+
+def test_a_home_that_is_moved_alone_keeps_its_data(tmp_path):
+    (tmp_path / "a" / "candles").mkdir(parents=True)
+    home = open_home(tmp_path / "a" / ".cvn")
+    StoredSettings.read(home).updated(None, tmp_path / "a" / "candles", None).write(home)
+
+    moved = open_home(Path(shutil.move(home.root, tmp_path / ".cvn")))
+
+    assert StoredSettings.read(moved).settings.data.candles == tmp_path / "a" / "candles"

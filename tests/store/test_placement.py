@@ -1,8 +1,8 @@
 import pytest
 
 from cvn_assets.errors import InputError
-from cvn_assets.pipeline.placement import open_home
-from cvn_assets.pipeline.study import Study
+from cvn_assets.pipeline.adopting import adopt
+from cvn_assets.pipeline.placement import home_for_study
 from tests.market import made_up_candles
 from tests.small_study import SmallStudy
 
@@ -18,7 +18,7 @@ def candles(tmp_path, monkeypatch):
 
 
 def adopted(root, candles=None, folds=None):
-    return Study.adopt(open_home(root, None, candles, folds), None, candles, folds)
+    return adopt(home_for_study(root, None, candles, folds), None, candles, folds)
 
 
 @pytest.mark.parametrize("root", ["candles", "link", "candles/more", "candles/more/.."])
@@ -58,7 +58,7 @@ def test_a_used_homes_copies_are_refused_as_data(candles, tmp_path, root, option
 @pytest.mark.parametrize("name", ["what?", "my%20study", "two\nlines", "\udcff"])
 def test_a_path_that_a_database_cannot_have_is_refused(tmp_path, name):
     with pytest.raises(InputError, match="rename that folder"):
-        open_home(tmp_path / name / ".cvn", None, None, None)
+        home_for_study(tmp_path / name / ".cvn", None, None, None)
 
     assert not any(tmp_path.iterdir())
 

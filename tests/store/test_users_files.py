@@ -9,9 +9,7 @@ import pytest
 from cvn_assets.cli.init import init
 from cvn_assets.errors import InputError
 from cvn_assets.files import replacing
-from cvn_assets.pipeline.placement import open_home
-from cvn_assets.runtime.instance import open_instance
-from cvn_assets.store.artefact import Artefact
+from cvn_assets.pipeline.placement import home_for_study
 from cvn_assets.store.database import replace_results
 from cvn_assets.store.home import Home
 
@@ -20,7 +18,7 @@ ROW = {"crypto": "A", "fold": 1, "variant": "none", "calibration": "none", "fing
 
 
 def opened(root):
-    return open_home(root, None, None, None)
+    return home_for_study(root, None, None, None)
 
 
 def query(home, statement):
@@ -71,43 +69,6 @@ def test_init_leaves_a_dangling_link(tmp_path):
     assert (tmp_path / "cvn.toml").is_symlink()
 
 
-@pytest.mark.parametrize("name", ["assets.py", "dagster.yaml", "history/runs.db"])
-def test_a_dagster_folder_put_there_later_is_refused(tmp_path, name):
-    home, theirs = opened(tmp_path), tmp_path / "dagster" / name
-    theirs.parent.mkdir(parents=True)
-    theirs.write_text("mine")
-
-    with pytest.raises(InputError, match="did not write"):
-        open_instance(home)
-
-    assert theirs.read_text() == "mine"
-
-
-def test_a_half_made_instance_is_made_again_around_a_users_file(tmp_path):
-    open_instance(opened(tmp_path / "whole")).dispose()
-    home, folder = opened(tmp_path), tmp_path / "dagster"
-    (folder / "history").mkdir(parents=True)
-    (tmp_path / "whole" / "dagster" / "dagster.yaml").rename(folder / "dagster.yaml")
-    (folder / "history" / "runs.db").write_text("half")
-    (folder / "notes.txt").write_text("mine")
-
-    with open_instance(home) as instance:
-        assert instance.get_runs() == []
-
-    assert (folder / "notes.txt").read_text() == "mine"
-
-
-def test_an_edit_of_the_instances_settings_is_kept(tmp_path):
-    home = opened(tmp_path)
-    open_instance(home, 1).dispose()
-    open_instance(home, 2).dispose()
-    (tmp_path / "dagster" / "dagster.yaml").write_text("# mine")
-
-    open_instance(home).dispose()
-
-    assert [path.read_text() for path in tmp_path.glob("dagster/cvn-kept/*")] == ["# mine"]
-
-
 @pytest.mark.parametrize("table", ["trades", "finetune_results"])
 def test_a_users_database_is_not_written_to(tmp_path, table):
     home = opened(tmp_path)
@@ -145,49 +106,3 @@ def test_only_our_own_scratch_files_are_swept(tmp_path):
 
 def test_a_finished_home_opens_again(finished):
     assert opened(finished.home) == Home(finished.home)
-
-
-def test_an_artefact_never_takes_a_users_name(tmp_path):
-    (tmp_path / "report.html").write_text("mine")
-
-    with pytest.raises(InputError, match="did not write"):
-        Artefact(tmp_path / "report.html", "a").write(b"ours")
-
-    assert (tmp_path / "report.html").read_text() == "mine"
-
-
-def test_only_an_edited_artefact_is_kept(tmp_path):
-    path = tmp_path / "report.html"
-    Artefact(path, "a").write(b"first")
-    Artefact(path, "b").write(b"second")
-    path.write_text("mine")
-
-    Artefact(path, "b").write(b"second")
-
-    assert [copy.read_text() for copy in tmp_path.glob("cvn-kept/*")] == ["mine"]
-
-
-def test_a_first_write_that_was_cut_short_is_still_ours(tmp_path, monkeypatch):
-    stored = Artefact(opened(tmp_path).root / "report.html", "a")
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("cvn_assets.store.artefact.Record.model_dump_json", lambda _: 1 / 0)
-        stored.write(b"ours")
-    assert stored.path.exists()
-
-    opened(tmp_path)
-    stored.write(b"ours")
-
-    assert stored.is_current()
-
-
-def test_a_users_model_outlives_the_studys_own(finished):
-    folders = [finished.home / "cells" / "AAA" / fold / "models" for fold in "12"]
-    for folder in folders:
-        (folder / "mine.cvn").write_text("mine")
-    finished.spoil("AAA", 1)
-    finished.configure("trading.cost_bps = 3")
-
-    finished.run(exits=1)
-
-    assert [(folder / "mine.cvn").read_text() for folder in folders] == ["mine", "mine"]
-    assert [path.name for path in folders[0].glob("*.cvn")] == ["mine.cvn"]

@@ -6,6 +6,7 @@ import dagster as dg
 
 CANDLES_JOB = "read_candles"
 PROOF_JOB = "prove_derivatives"
+STORED_CAPTURE_JOB = "forensics_on_stored_capture"
 CELL_JOB = "full_cell"
 ROLLUP_JOB = "roll_up"
 
@@ -19,7 +20,7 @@ def build_jobs(*, from_candles: bool) -> list[Any]:
             "forensics_only", _CAPTURE | _FORENSICS, description="Capture a fold and run F1 to F6."
         ),
         dg.define_asset_job(
-            "forensics_on_stored_capture",
+            STORED_CAPTURE_JOB,
             _FORENSICS,
             description="Run F1 to F6 on the fold as last captured.",
         ),
@@ -31,7 +32,7 @@ def build_jobs(*, from_candles: bool) -> list[Any]:
         dg.define_asset_job(
             ROLLUP_JOB,
             dg.AssetSelection.groups("decision"),
-            description="Results, gate and report, from the cells that are current.",
+            description="Predictions, results, gate and report, from the cells that are current.",
             executor_def=dg.in_process_executor,
         ),
         dg.define_asset_job(

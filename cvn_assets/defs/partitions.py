@@ -4,19 +4,28 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from cvn_assets.store.home import Cell, crypto_of, key_of
+from cvn_assets.errors import InputError
+from cvn_assets.pipeline.stage import Scope
+from cvn_assets.store.home import Cell, Partition, crypto_of, key_of
 
 CRYPTOS = dg.DynamicPartitionsDefinition(name="crypto")
 FOLDS = dg.DynamicPartitionsDefinition(name="fold")
 CELLS = dg.MultiPartitionsDefinition({"crypto": CRYPTOS, "fold": FOLDS})
+PARTITIONS: dict[Scope, dg.PartitionsDefinition | None] = {"study": None, "crypto": CRYPTOS, "cell": CELLS}
 
 
-def partition_key(cell: Cell) -> dg.MultiPartitionKey:
-    return dg.MultiPartitionKey({"crypto": key_of(cell.crypto), "fold": str(cell.fold)})
+def partition_key(partition: Partition) -> str | None:
+    if isinstance(partition, Cell):
+        return dg.MultiPartitionKey({"crypto": key_of(partition.crypto), "fold": str(partition.fold)})
+    return partition and key_of(partition)
 
 
-def cell_of(key: str) -> Cell:
+def partition_of(key: str | None) -> Partition:
+    if key is None or "|" not in key:
+        return key and crypto_of(key)
     crypto, fold = key.split("|")
+    if not fold.removeprefix("-").isdecimal():
+        raise InputError(f"the partition {key} is no cell of the study: a fold is a number, not {fold!r}")
     return Cell(crypto_of(crypto), int(fold))
 
 
@@ -36,4 +45,4 @@ def sync_partitions(instance: dg.DagsterInstance, cells: Sequence[Cell]) -> None
 
 def describe_partition(key: str | None) -> str | None:
     """A cell's or a crypto's name, as the user wrote it."""
-    return key and (str(cell_of(key)) if "|" in key else crypto_of(key))
+    return key and crypto_of(key.replace("|", " fold "))

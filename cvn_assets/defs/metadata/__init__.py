@@ -1,0 +1,12 @@
+"""What the UI shows of each stage: its group, its checks, and the metadata of an artefact."""
+
+from cvn_assets.defs.metadata import data, decision, forensics, models
+from cvn_assets.defs.metadata.presentation import Presentation
+
+_BY_STAGE = data.PRESENTATIONS | forensics.PRESENTATIONS | models.PRESENTATIONS | decision.PRESENTATIONS
+_PLAIN = Presentation("other", ("python",), lambda *_: ({}, []))
+
+
+def presentation_of(stage: str) -> Presentation:
+    """A stage that has none of its own is shown with its description and path alone."""
+    return _BY_STAGE.get(stage, models.MODEL if stage.startswith(models.MODEL_PREFIX) else _PLAIN)

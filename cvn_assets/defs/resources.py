@@ -1,0 +1,89 @@
+"""What a run is given: the study as it stands when the run starts, and the way to its stored work."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from cvn_assets.defs.failures import plain_failures
+from cvn_assets.defs.partitions import partition_of
+from cvn_assets.pipeline.publishing import publish_cell, publish_study
+from cvn_assets.pipeline.study import Study
+from cvn_assets.store.artefacts import Artefact
+from cvn_assets.store.home import Cell
+from cvn_assets.store.leases import leased
+from cvn_assets.store.opening import open_home
+
+STORE = "cvn_store"
+"""The key of the IO manager. It is not Dagster's default, which stays free for users' own assets."""
+
+
+class StudyResource(dg.ConfigurableResource):
+    """The study's settings, data and stored work. An asset that asks for it is given a `Study`."""
+
+    home: str = Field(description="The study's folder.")
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Any]:
+        home = open_home(Path(self.home))
+        with leased(home, "runs", context.run.run_id if context.run else ""):
+            yield Study(home)
+
+
+class WhatIfLimits(dg.ConfigurableResource):
+    """Forensic limits to try in this run. They change no verdict, and nothing is trained under them."""
+
+    leak_corr_threshold: float | None = Field(
+        default=None, description="F4: largest |correlation| with the label."
+    )
+    nan_ratio_threshold: float | None = Field(
+        default=None, description="F3: largest share of missing values."
+    )
+    drift_sigma_threshold: float | None = Field(
+        default=None, description="F5: largest move of a mean, in sigmas."
+    )
+
+    def given(self) -> dict[str, float]:
+        return self.model_dump(exclude_none=True)
+
+
+class StoreIOManager(dg.IOManager):
+    """Shows each new artefact at its path in the home, and loads current ones for downstream assets."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+
+    def handle_output(self, context: dg.OutputContext, obj: Artefact | None) -> None:
+        """The artefact is in the store already. That of a what-if run comes as None, and is not shown."""
+        partition = partition_of(context.asset_partition_key) if context.has_asset_partitions else None
+        with plain_failures():
+            if obj and isinstance(partition, Cell):
+                publish_cell(self._study, partition)
+            elif obj and partition is None:
+                publish_study(self._study)
+
+    def load_input(self, context: dg.InputContext) -> Any:
+        """One value, or a dict by partition key where the asset takes in several partitions."""
+        if not context.has_asset_partitions:
+            return self._load(context, None)
+        keys = context.asset_partition_keys
+        if context.has_partition_key and len(keys) == 1:
+            return self._load(context, keys[0])
+        return {key: self._load(context, key) for key in keys if self._is_there(context, key)}
+
+    def _is_there(self, context: dg.InputContext, key: str) -> bool:
+        return self._study.find(context.asset_key.to_user_string(), partition_of(key)) is not None
+
+    def _load(self, context: dg.InputContext, key: str | None) -> Any:
+        name = context.asset_key.to_user_string()
+        with plain_failures():
+            artefact = self._study.require(name, partition_of(key))
+            return self._study.stages[name].load(artefact)
+
+
+@dg.io_manager(required_resource_keys={"study"}, description=StoreIOManager.__doc__)
+def store_io_manager(context: dg.InitResourceContext) -> StoreIOManager:
+    return StoreIOManager(context.resources.study)

@@ -1,0 +1,59 @@
+"""From a command's arguments to a study, whose settings the home then remembers."""
+
+from pathlib import Path
+
+from cvn_assets.errors import InputError, StaleError
+from cvn_assets.pipeline.names import DECISION, FOLD
+from cvn_assets.pipeline.study import Study
+from cvn_assets.store.batch_lock import sole_batch
+from cvn_assets.store.history import latest_study
+from cvn_assets.store.home import Home
+from cvn_assets.store.opening import open_used_home
+from cvn_assets.store.stored_settings import StoredSettings
+
+
+def adopt(home: Home, config: Path | None, candles: Path | None, folds: Path | None) -> Study:
+    """Apply a command's arguments. The home remembers them only if the data can make the study."""
+    if candles and folds:
+        raise InputError("give either --candles or --folds, not both")
+    stored = StoredSettings.read(home).updated(config, candles, folds)
+    study = _observed(Study(home, stored.settings))
+    stored.write(home)
+    return study
+
+
+def resume(home: Home, config: Path | None, candles: Path | None, folds: Path | None) -> Study:
+    """As `adopt`, but if nothing changes it neither reads the data nor waits for a `cvn run`."""
+    stored = StoredSettings.read(home)
+    if (
+        home.settings_file.exists()
+        and not (candles and folds)
+        and stored.updated(config, candles, folds) == stored
+    ):
+        return Study(home, stored.settings)
+    with sole_batch(home):
+        return adopt(home, config, candles, folds)
+
+
+def as_it_stands(home: Home) -> Study:
+    """The study with any edit of its settings file, which the home is not made to remember."""
+    return Study(home, StoredSettings.read(home).updated(None, None, None).settings)
+
+
+def decided_study(root: Path) -> Study:
+    """The home's study, if its stored decision still holds for its data, settings and code."""
+    home = open_used_home(root)
+    if home is None or not (latest_study(home) or as_it_stands(home).find(DECISION)):
+        raise StaleError(f"there is no decision in {root} yet; run `cvn run` first")
+    study = _observed(as_it_stands(home))
+    if not study.find(DECISION):
+        raise StaleError("the data, settings or code have changed since the decision; run `cvn run` again")
+    return study
+
+
+def _observed(study: Study) -> Study:
+    stage, cells = study.stages[FOLD], study.source.cells
+    if stage.observe:
+        for cell in cells:
+            stage.observe(study, cell)
+    return study

@@ -1,0 +1,102 @@
+"""Showing stored work at the home's documented paths, and entering a finished study in the history."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from cvn_assets.pipeline.capturing import load_table
+from cvn_assets.pipeline.cell_status import cell_statuses
+from cvn_assets.pipeline.names import DECISION, FOLD, RESULTS, ROLL_UP
+from cvn_assets.pipeline.origins import study_fingerprint
+from cvn_assets.pipeline.rolling_up import TABLE_COLUMNS, load_outcome
+from cvn_assets.pipeline.stage import Scope
+from cvn_assets.pipeline.study import Study
+from cvn_assets.report.study import mark_out_of_date
+from cvn_assets.store import latest_files
+from cvn_assets.store.database import replace_results
+from cvn_assets.store.fingerprints import fingerprint
+from cvn_assets.store.history import Manifest, add_study, latest_study
+from cvn_assets.store.home import REPORT, Cell, Partition, folder_of
+
+
+def publish_cell(study: Study, cell: Cell) -> None:
+    """Make the cell's folder hold its current work, and nothing stale such as a blocked fold's models."""
+    latest_files.show(study.home, _files(study, "cell", [cell]), clearing=study.home.root / folder_of(cell))
+
+
+def publish_study(study: Study, *, even_unfinished: bool = False) -> None:
+    """Make it the latest study, once it is rolled up.
+
+    While cells are still due it is not finished, and may not take the place of a study that is.
+    """
+    if not all(map(study.find, ROLL_UP)):
+        return
+    is_finished = even_unfinished or not any(status.is_due for status in cell_statuses(study))
+    if not is_finished and latest_study(study.home):
+        return
+    files = current_files(study)
+    latest_files.show(study.home, files, clearing=study.home.cells)
+    if is_finished:
+        add_study(study.home, _manifest(study, files))
+    table = load_table(study.require(RESULTS))
+    values = table.astype(object).where(table.notna(), None).to_numpy().tolist()
+    replace_results(study.home, TABLE_COLUMNS, [dict(zip(TABLE_COLUMNS, row, strict=True)) for row in values])
+
+
+def why_out_of_date(study: Study) -> str | None:
+    """Why the latest finished study does not speak for the present data, settings and code."""
+    latest = latest_study(study.home)
+    if latest is None or (study.find(DECISION) and study_fingerprint(study) == latest.study):
+        return None
+    cells = cell_statuses(study)
+    if not (due := [status for status in cells if status.is_due]):
+        return "The cells have not been rolled up with the present data and settings."
+    return f"{len(due)} of {len(cells)} cells are due. The first, {due[0].cell}: {due[0].problem}."
+
+
+def mark_report(study: Study, reason: str) -> None:
+    """Put a notice on the report that the home shows. The one in the history stays as it was."""
+    home = study.home
+    if (latest := latest_study(home)) and REPORT in latest.files:
+        page = mark_out_of_date(home.store.read(latest.files[REPORT]).decode(), reason)
+        latest_files.show(home, {REPORT: home.store.add(page.encode(), REPORT)})
+
+
+def current_files(study: Study) -> dict[str, str]:
+    """The stored object behind each path of the home, for all work that is current."""
+    source = study.source
+    return {
+        **_files(study, "study", [None]),
+        **_files(study, "crypto", source.cryptos),
+        **_files(study, "cell", source.cells),
+    }
+
+
+def _files(study: Study, scope: Scope, partitions: Iterable[Partition]) -> dict[str, str]:
+    return {
+        folder_of(partition) + name: stored
+        for partition in partitions
+        for stage in study.stages_in(scope)
+        if (artefact := study.find(stage.name, partition))
+        for name, stored in artefact.objects.items()
+    }
+
+
+def _manifest(study: Study, files: dict[str, str]) -> Manifest:
+    outcome = load_outcome(study.require(DECISION))
+    return Manifest(
+        study=study_fingerprint(study),
+        finished=datetime.now(UTC).replace(microsecond=0),
+        decision=outcome.decision,
+        summary=outcome.summary,
+        settings=study.settings.model_dump(mode="json"),
+        files=files,
+        code=fingerprint(
+            sorted(
+                {
+                    stage.code_version
+                    for stage in study.stages.values()
+                    if stage.scope != "crypto" and stage.name != FOLD
+                }
+            )
+        ),
+    )

@@ -1,0 +1,90 @@
+"""A stage's version changes with its own code and settings, and with nothing else."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cvn_assets
+from cvn_assets.pipeline.stages import stages_of
+from cvn_assets.settings.study import Settings
+
+VERSIONS = {name: stage.version for name, stage in stages_of(Settings()).items()}
+MODELS = {name for name in VERSIONS if name.startswith("model_")}
+CHECKS = {name for name in VERSIONS if name.startswith("F")}
+PRINT_VERSIONS = """
+import json
+from cvn_assets.pipeline.stages import Settings, stages_of
+print(json.dumps({name: stage.version for name, stage in stages_of(Settings()).items()}))
+"""
+
+
+@pytest.fixture
+def source(tmp_path):
+    package = Path(cvn_assets.__file__).parent
+    return shutil.copytree(package, tmp_path / "cvn_assets", ignore=shutil.ignore_patterns("__pycache__"))
+
+
+def changed_stages(source):
+    environment = os.environ | {"PYTHONPATH": str(source.parent)}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", PRINT_VERSIONS], cwd=source.parent, env=environment
+    )
+    return {name for name, version in json.loads(printed).items() if version != VERSIONS[name]}
+
+
+def test_comments_docstrings_and_unused_code_change_no_version(source):
+    for path in source.rglob("*.py"):
+        text = (
+            path.read_text().replace('    """', '    """Reworded. ', 1)
+            if path.name == "trades.py"
+            else path.read_text()
+        )
+        path.write_text(f"# A comment.\n\n{text}\n\ndef unused():\n    return 1  # And another.\n")
+    for path in source.rglob("*.j2"):
+        path.write_text(f"{{# A comment. #}}\n{path.read_text()}")
+
+    assert changed_stages(source) == set()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "stages"),
+    [
+        ("HESSIAN_FLOOR = 1e-7", "HESSIAN_FLOOR = 1e-6", {*MODELS, "focal_derivatives"}),
+        ("MIN_TRADES = 10", "MIN_TRADES = 11", {"calibration_comparison"}),
+        ("MIN_BLOCKS = 8", "MIN_BLOCKS = 9", {"gate_decision"}),
+        ("entry = opens[rows + 1]", "entry = closes[rows]", {"captured_fold"}),
+        ("Are the folds sound?", "Are they sound?", {"report"}),
+        ("_RETRY_FOR = timedelta(days=14)", "_RETRY_FOR = timedelta(days=7)", set()),
+    ],
+)
+def test_an_edit_changes_the_stages_that_run_it(source, old, new, stages):
+    (path,) = [path for path in source.rglob("*.*") if old in path.read_text()]
+    path.write_text(path.read_text().replace(old, new))
+
+    assert changed_stages(source) == stages
+
+
+@pytest.mark.parametrize(
+    ("settings", "stages"),
+    [
+        ({"trading": {"cost_bps": 1}}, {"calibration_comparison", "predictions", "gate_decision"}),
+        ({"calibration": {"method": "beta"}}, {"calibration_comparison", "gate_decision"}),
+        ({"variants": {"standard": {"gamma": 3}}}, {"model_standard", "gate_decision"}),
+        ({"forensics": {"nan_ratio_threshold": 0.1}}, {*CHECKS, "gate_decision"}),
+        ({"label": {"horizon_bars": 8}}, {"captured_fold"}),
+        ({"alerts": {"warnings": True}}, set()),
+    ],
+)
+def test_a_setting_changes_the_stages_that_read_it(settings, stages):
+    changed = {
+        name
+        for name, stage in stages_of(Settings.checked(settings)).items()
+        if stage.version != VERSIONS[name]
+    }
+
+    assert changed == {*stages, "report"}
