@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cvn_assets.dataset.fold import INDEX_COLUMNS, RESERVED_COLUMNS
-from cvn_assets.dataset.fold_source import Column, Source
+from cvn_assets.dataset.fold_source import Column, TableSource
 from cvn_assets.dataset.fold_values import holds_times, is_numeric, plain_word
 from cvn_assets.errors import InputError
 from cvn_assets.io.column_names import without_zone, words_of, zone_of
@@ -25,7 +25,7 @@ _ROW_TIME_NAME = re.compile(
 )
 
 
-def find_roles(source: Source, named: Mapping[str, str | None]) -> dict[str, Column]:
+def find_roles(source: TableSource, named: Mapping[str, str | None]) -> dict[str, Column]:
     """The column behind each reserved name. `named` holds the user's own choices, which come first."""
     roles: dict[str, Column] = {}
     for role, wanted in named.items():
@@ -51,7 +51,7 @@ def find_roles(source: Source, named: Mapping[str, str | None]) -> dict[str, Col
     return roles
 
 
-def find_time_column(source: Source, candidates: list[Column]) -> Column | None:
+def find_time_column(source: TableSource, candidates: list[Column]) -> Column | None:
     """The column that is plainly each row's time: the saved index, or one with a name such as `date`."""
     for column in sorted(candidates, key=lambda column: not column.is_index):
         if column.is_index or _names_row_time(column):
@@ -61,7 +61,7 @@ def find_time_column(source: Source, candidates: list[Column]) -> Column | None:
     return None
 
 
-def with_time_of_day(source: Source, column: Column) -> Column:
+def with_time_of_day(source: TableSource, column: Column) -> Column:
     """A column of days, joined with the table's column of clock times if it has one."""
     for other in filter(_names_row_time, source.columns):
         clock = other.load()
@@ -110,7 +110,7 @@ def _mostly_one_step(values: np.ndarray, share: float = 0.5) -> bool:
     return len(steps) > 0 and (usual := np.median(steps)) != 0 and bool(np.mean(steps == usual) > share)
 
 
-def _find(source: Source, columns: list[Column], wanted: str) -> Column | None:
+def _find(source: TableSource, columns: list[Column], wanted: str) -> Column | None:
     def loosely(name: str) -> str:
         return plain_word(name).replace("_", "")
 
@@ -130,7 +130,7 @@ def _find(source: Source, columns: list[Column], wanted: str) -> Column | None:
     return None
 
 
-def _offer(source: Source, wanted: str) -> str:
+def _offer(source: TableSource, wanted: str) -> str:
     names = [column.name for column in source.columns]
     if close := get_close_matches(wanted, names, n=1, cutoff=0.7):
         return f"did you mean {close[0]!r}?"

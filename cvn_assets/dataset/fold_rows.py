@@ -13,7 +13,7 @@ from cvn_assets.dataset.fold_values import distinct_texts, plain_word, read_time
 from cvn_assets.errors import InputError
 from cvn_assets.io.cells import row_title
 
-Rows = dict[str, NDArray[np.intp]]
+SplitRows = dict[str, NDArray[np.intp]]
 SplitAt = str | date | np.datetime64 | float
 
 _SPLIT_OF = {
@@ -23,7 +23,7 @@ _SPLIT_OF = {
 }
 
 
-def rows_by_column(column: pd.Series, where: str) -> Rows:
+def rows_by_column(column: pd.Series, where: str) -> SplitRows:
     codes, texts = distinct_texts(column, where)
     names = np.array([*(_SPLIT_OF.get(plain_word(text), "") for text in texts), ""])
     if len(unknown := np.flatnonzero((names == "")[codes])):
@@ -39,7 +39,7 @@ def cut_rows(
     split_at: SplitAt | None,
     val_fraction: float | None,
     notes: list[str],
-) -> Rows:
+) -> SplitRows:
     """Val is the rows from `split_at` on, or the last `val_fraction` of them. Train is the rest, purged."""
     timed = "timestamp" in indexes
     moments = indexes["timestamp"][rows] if timed else rows
@@ -76,7 +76,7 @@ def cut_rows(
     return {"train": train, "val": val}
 
 
-def oldest_first(rows: Rows, timestamp: NDArray, notes: list[str]) -> Rows:
+def oldest_first(rows: SplitRows, timestamp: NDArray, notes: list[str]) -> SplitRows:
     """Turn a newest-first table round, since leads and lags are counted in rows. Any other order stays."""
     moments = [timestamp[positions] for positions in rows.values() if len(positions) > 1]
     if moments and all(m[0] > m[-1] and (m[1:] <= m[:-1]).all() for m in moments):

@@ -32,7 +32,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Source:
+class TableSource:
     name: str
     rows: int
     columns: list[Column]
@@ -46,8 +46,12 @@ class Source:
         return (np.arange(self.rows) if self.kept_rows is None else self.kept_rows) + 1
 
 
+Source = TableSource
+"""The name under which `models.scoring` imports it."""
+
+
 @contextmanager
-def open_source(given: Path | str | bytes | pd.DataFrame) -> Iterator[Source]:
+def open_source(given: Path | str | bytes | pd.DataFrame) -> Iterator[TableSource]:
     if isinstance(given, pd.DataFrame):
         yield _frame_source(given, "the table")
     elif isinstance(given, bytes):
@@ -71,7 +75,7 @@ def _magic(path: Path) -> bytes:
         return stream.read(len(_PARQUET))
 
 
-def _frame_source(frame: pd.DataFrame, name: str, kept_rows: NDArray[np.int64] | None = None) -> Source:
+def _frame_source(frame: pd.DataFrame, name: str, kept_rows: NDArray[np.int64] | None = None) -> TableSource:
     def load(at: int) -> pd.Series:
         column = frame.iloc[:, at]
         return column if kept_rows is None else column.set_axis(pd.Index(kept_rows + 1, name=DATA_ROW))
@@ -83,10 +87,10 @@ def _frame_source(frame: pd.DataFrame, name: str, kept_rows: NDArray[np.int64] |
         values = frame.index.get_level_values(level)
         if title is not None or values.dtype.kind not in "iu":
             columns.append(Column(str(title or ""), partial(pd.Series, values), is_index=True))
-    return Source(name, len(frame), columns, Stamp.of(frame.attrs, name), kept_rows)
+    return TableSource(name, len(frame), columns, Stamp.of(frame.attrs, name), kept_rows)
 
 
-def _parquet_source(stream: pa.NativeFile, name: str) -> Source:
+def _parquet_source(stream: pa.NativeFile, name: str) -> TableSource:
     file = pq.ParquetFile(stream, pre_buffer=False)
     schema = file.schema_arrow
     titles = schema.names
@@ -95,7 +99,7 @@ def _parquet_source(stream: pa.NativeFile, name: str) -> Source:
     )
 
 
-def _feather_source(stream: pa.NativeFile, name: str) -> Source:
+def _feather_source(stream: pa.NativeFile, name: str) -> TableSource:
     def read(at: int) -> pa.Table:
         only = pa.ipc.IpcReadOptions(included_fields=[at], use_threads=False)
         table = pa.ipc.open_file(stream, options=only).read_all()
@@ -106,7 +110,7 @@ def _feather_source(stream: pa.NativeFile, name: str) -> Source:
     return _arrow_source(name, schema, read(0).num_rows if len(schema) else 0, read)
 
 
-def _arrow_source(name: str, schema: pa.Schema, rows: int, read: Callable[[int], pa.Table]) -> Source:
+def _arrow_source(name: str, schema: pa.Schema, rows: int, read: Callable[[int], pa.Table]) -> TableSource:
     check_size(rows, len(schema), name)
     titles = pd.Index(schema.names)
     if titles.has_duplicates:
@@ -131,7 +135,7 @@ def _arrow_source(name: str, schema: pa.Schema, rows: int, read: Callable[[int],
             if len(values) == rows:
                 columns.append(Column(str(span["name"]), partial(pd.Series, values), is_index=True))
     attrs = json.loads((schema.metadata or {}).get(PANDAS_ATTRS, "{}"))
-    return Source(name, rows, columns, Stamp.of(attrs, name))
+    return TableSource(name, rows, columns, Stamp.of(attrs, name))
 
 
 def _is_saved_index(title: object) -> bool:

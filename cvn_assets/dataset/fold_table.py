@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from cvn_assets.dataset.fold import INDEX_COLUMNS, Fold, Split, as_records
 from cvn_assets.dataset.fold_file import distinct_feature_names, fold_frame, fold_to_bytes, write_fold
 from cvn_assets.dataset.fold_layout import find_roles, find_time_column, why_not_a_feature, with_time_of_day
-from cvn_assets.dataset.fold_rows import Rows, SplitAt, cut_rows, oldest_first, rows_by_column
-from cvn_assets.dataset.fold_source import Column, Source, open_source
+from cvn_assets.dataset.fold_rows import SplitAt, SplitRows, cut_rows, oldest_first, rows_by_column
+from cvn_assets.dataset.fold_source import Column, TableSource, open_source
 from cvn_assets.dataset.fold_values import read_feature, read_indexes, read_labels, read_numbers
 from cvn_assets.errors import InputError
 
@@ -50,7 +50,7 @@ def fold_from_bytes(content: bytes) -> Fold:
 
 
 def _read(
-    source: Source, named: dict[str, str | None], split_at: SplitAt | None, fraction: float | None
+    source: TableSource, named: dict[str, str | None], split_at: SplitAt | None, fraction: float | None
 ) -> Fold:
     if not source.rows:
         raise InputError(f"{source.name} has no rows")
@@ -88,7 +88,11 @@ def _read(
 
 
 def assemble_fold(
-    source: Source, roles: dict[str, Column], indexes: dict[str, NDArray], rows: Rows, notes: list[str]
+    source: TableSource,
+    roles: dict[str, Column],
+    indexes: dict[str, NDArray],
+    rows: SplitRows,
+    notes: list[str],
 ) -> Fold:
     """Build the fold once each column's part and each row's split are known."""
     values = {"label": read_labels(roles["label"].load(), _where(source, roles["label"]), notes), **indexes}
@@ -123,7 +127,7 @@ def assemble_fold(
 
 
 def _fill_matrices(
-    source: Source, candidates: list[Column], rows: Rows, notes: list[str]
+    source: TableSource, candidates: list[Column], rows: SplitRows, notes: list[str]
 ) -> tuple[dict[str, NDArray[np.float32]], list[str], dict[int, tuple[str, ...]]]:
     matrices = {name: np.empty((len(at), len(candidates)), np.float32, "F") for name, at in rows.items()}
     selectors = {name: _as_slice(positions) for name, positions in rows.items()}
@@ -168,5 +172,5 @@ def _title(column: Column) -> str:
     return repr(column.name) if column.name.strip() and not column.name.startswith("__") else "the index"
 
 
-def _where(source: Source, column: Column) -> str:
+def _where(source: TableSource, column: Column) -> str:
     return f"{source.name}, column {column.name!r}"

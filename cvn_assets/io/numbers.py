@@ -39,7 +39,7 @@ class _Spelled:
     """Its numbers under a decimal point, where Arrow could read them as they stand."""
 
 
-def read_numbers(cells: Cells, positions: Iterable[int], *, required: bool) -> dict[int, pa.ChunkedArray]:
+def parse_numbers(cells: Cells, positions: Iterable[int], *, required: bool) -> dict[int, pa.ChunkedArray]:
     """These columns with their numbers as numbers. Unless numbers are `required`, text columns stay text."""
     columns = {at: cells.columns[at] for at in positions}
     spelled = {}

@@ -9,7 +9,7 @@ import pyarrow as pa
 from cvn_assets.errors import InputError
 from cvn_assets.io.formats import read_cells
 from cvn_assets.io.limits import check_size
-from cvn_assets.io.numbers import read_numbers
+from cvn_assets.io.numbers import parse_numbers
 
 __all__ = ["check_size", "read_table"]
 
@@ -25,7 +25,7 @@ def read_table(path: Path) -> pd.DataFrame:
     for name, count in Counter(filter(None, cells.names)).items():
         if count > 1:
             raise InputError(f"{path} has {count} columns named {name!r}; rename or remove all but one")
-    columns = read_numbers(cells, range(len(cells.names)), required=False)
+    columns = parse_numbers(cells, range(len(cells.names)), required=False)
     if any(cells.names) and not cells.names[0] and pa.types.is_integer(columns[0].type):
         del columns[0]
     names = [cells.names[at] or f"Unnamed: {at}" for at in columns]

@@ -30,7 +30,16 @@ _ONE_MARKET = "they hold different markets, units or time zones: keep one of the
 def read_candles(path: Path | str) -> pd.DataFrame:
     """`open`, `high`, `low`, `close` and `volume` on a sorted UTC index of bar-open times.
 
-    Raises `InputError`, naming the row and the cause, for a file that is broken or ambiguous.
+    Args:
+        path: One file of one market's bars, as an exchange or tool wrote it: delimited text, JSON, a
+            workbook, parquet or feather, or a zip or gzip of one. The content tells the format.
+
+    Raises:
+        InputError: The file is broken or ambiguous. The message names the row and the cause.
+
+    Example:
+        >>> candles = read_candles("candles/BTC_USDT-15m.csv")
+        >>> returns = candles["close"].pct_change()
     """
     notes: list[str] = []
     candles = read_candle_files([Path(path).expanduser()], notes)

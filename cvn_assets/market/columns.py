@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from cvn_assets.errors import InputError
 from cvn_assets.io.cells import Cells
 from cvn_assets.io.column_names import TIME_WORDS, words_of
-from cvn_assets.io.numbers import read_numbers
+from cvn_assets.io.numbers import parse_numbers
 from cvn_assets.market.volume import second_is_coins
 
 Values = dict[str, NDArray]
@@ -44,13 +44,13 @@ class NotCandlesError(InputError):
     """The table holds something else, as opposed to candles with a fault."""
 
 
-def key_of(name: str) -> str:
+def column_key(name: str) -> str:
     """`Open price`, `<OPEN>` and `1. open` are all `open`."""
     return "".join(word for word in words_of(name) if word != "price") or "".join(words_of(name))
 
 
 def named_values(cells: Cells) -> Values:
-    keys = [key_of(name) for name in cells.names]
+    keys = [column_key(name) for name in cells.names]
     if "<OPEN>" in cells.names:
         cells = replace(cells, separator=None)  # MetaTrader's tabs cast no doubt on its decimal points.
     values = dict(zip(PRICES, _numbers(cells, _price_columns(cells, keys)), strict=True))
@@ -147,7 +147,7 @@ def _numbers(cells: Cells, positions: list[int]) -> list[NDArray[np.float64]]:
         column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
         for column in cells.columns
     ]
-    columns = read_numbers(replace(cells, columns=decoded), positions, required=True)
+    columns = parse_numbers(replace(cells, columns=decoded), positions, required=True)
     for at, column in columns.items():
         if not any(
             test(column.type) for test in (pa.types.is_floating, pa.types.is_integer, pa.types.is_null)

@@ -13,7 +13,7 @@ from cvn_assets.io.times import are_clock_times, are_written_dates, parse_times
 from cvn_assets.market.columns import (
     PRICES,
     NotCandlesError,
-    key_of,
+    column_key,
     named_values,
     unnamed_values,
 )
@@ -30,11 +30,11 @@ _SYMBOL_NAMES = {"symbol", "pair", "ticker", "market", "instrument", "coin", "as
 def bars_of(cells: Cells) -> pd.DataFrame:
     """`time` and the five values of each bar, in the file's order, on the file's row numbers."""
     if not len(cells.rows):
-        kind = InputError if {"open", "close"} <= set(map(key_of, cells.names)) else NotCandlesError
+        kind = InputError if {"open", "close"} <= set(map(column_key, cells.names)) else NotCandlesError
         raise kind(f"{cells.source} holds no bars; export a longer period")
-    if len(cells.names) == 1 and {"open", "close"} <= set(map(key_of, re.split("[,;]", cells.names[0]))):
+    if len(cells.names) == 1 and {"open", "close"} <= set(map(column_key, re.split("[,;]", cells.names[0]))):
         raise InputError(f"{cells.source} has each whole row in one quoted cell; split it into columns")
-    if any(key_of(name).strip("0123456789") for name in cells.names):
+    if any(column_key(name).strip("0123456789") for name in cells.names):
         values = named_values(cells)
         at = _named_time(cells)
         _refuse_several_symbols(cells, at)
@@ -63,7 +63,7 @@ def _by_time_rank(cells: Cells) -> list[int]:
     """The columns whose names may mean a bar's time, from the surest to the least sure."""
     ranks = {}
     for at, name in enumerate(cells.names):
-        words, key = set(words_of(name)), key_of(name)
+        words, key = set(words_of(name)), column_key(name)
         is_time = bool(words & TIME_WORDS) and not words & _OTHER_MOMENTS and not _names_close(name)
         meanings = [
             is_time and bool(words & _OPEN_WORDS),
@@ -109,7 +109,7 @@ def _may_hold_times(cells: Cells, at: int) -> bool:
 
 def _holds_clock(cells: Cells, at: int) -> bool:
     texts = _sample(cells, at)
-    is_compact = key_of(cells.names[at]) in ("time", "timeutc", "timegmt") and all(
+    is_compact = column_key(cells.names[at]) in ("time", "timeutc", "timegmt") and all(
         re.fullmatch(r"\d{0,5}[05]", t) for t in texts
     )
     return bool(texts) and (is_compact or are_clock_times(texts))
@@ -135,9 +135,9 @@ def _open_times(cells: Cells, at: int) -> pd.DatetimeIndex:
 
 def _refuse_several_symbols(cells: Cells, time_column: int) -> None:
     for at, name in enumerate(cells.names):
-        if key_of(name) in _SYMBOL_NAMES and at != time_column:
+        if column_key(name) in _SYMBOL_NAMES and at != time_column:
             symbols = cells.series(at).dropna().astype("str").drop_duplicates()
-            symbols = symbols[~symbols.map(key_of).duplicated()]
+            symbols = symbols[~symbols.map(column_key).duplicated()]
             if len(symbols) > 1:
                 raise InputError(
                     f"{cells.source}, row {symbols.index[1]}: {symbols.iloc[1]!r} follows {symbols.iloc[0]!r}"

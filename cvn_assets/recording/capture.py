@@ -14,7 +14,7 @@ import numpy as np
 from cvn_assets.dataset.fold import Fold, Trial
 from cvn_assets.errors import InputError
 from cvn_assets.events import log_event
-from cvn_assets.recording.capture_fit import Fit, Outcome
+from cvn_assets.recording.capture_fit import Outcome, RecordedFit
 from cvn_assets.recording.capture_precision import with_float64_features
 from cvn_assets.recording.fold_output import fold_path, write_fold_output
 
@@ -34,7 +34,7 @@ class Recording:
     unreadable: list[str] = field(default_factory=list)
     thread: int = field(default_factory=threading.get_ident)
 
-    def add(self, fit: Fit) -> bool:
+    def add(self, fit: RecordedFit) -> bool:
         """Keep the first fold that has val rows, and the trials that ran on it. False for other data."""
         if self.fold is None or (len(fit.fold.val) and not len(self.fold.val)):
             self.fits_on_other_data += len(self.trials)
@@ -70,12 +70,19 @@ _hooks = ExitStack()
 def capture(path: Path | str) -> Iterator[Recording]:
     """Save the rows and parameters of the LightGBM or XGBoost training inside the block as a fold.
 
-        with capture("fold.parquet"):
-            model.fit(X_train, y_train, eval_set=[(X_val, y_val)])
-
     The file is written when the block ends, even by an exception. Many fits on the same rows give one fold
-    and one trial each. Whatever could not be recorded is reported as a `CaptureWarning`. A file at
-    `path` is replaced only if it is an earlier fold that nobody has edited.
+    and one trial each. Whatever could not be recorded is reported as a `CaptureWarning`.
+
+    Args:
+        path: The parquet file to write. A file there is replaced only if it is an earlier fold that nobody
+            has edited.
+
+    Raises:
+        InputError: Another file is at `path`. This is raised before the block runs.
+
+    Example:
+        >>> with capture("fold.parquet"):
+        ...     model.fit(X_train, y_train, eval_set=[(X_val, y_val)])
     """
     recording = Recording(fold_path(path))
     recording.path.parent.mkdir(parents=True, exist_ok=True)
@@ -110,7 +117,7 @@ def _stop(recording: Recording) -> None:
             _hooks.close()
 
 
-def _watch(describe: Callable[[], Fit], train: Callable[[], Any], outcome: Outcome) -> Any:
+def _watch(describe: Callable[[], RecordedFit], train: Callable[[], Any], outcome: Outcome) -> Any:
     with _lock:
         # A thread with a block of its own reports to that alone. Optuna's threads have none.
         listeners = [r for r in _recordings if r.thread == threading.get_ident()] or list(_recordings)

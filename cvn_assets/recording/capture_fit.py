@@ -15,7 +15,7 @@ from cvn_assets.recording.hooks import Hook
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class RecordedFit:
     """The rows as a fold, and the parameters as a trial."""
 
     fold: Fold
@@ -26,7 +26,7 @@ class Fit:
 
 Outcome = Callable[[Trial, Any], Trial]
 """The trial with its best round, given what the training call returned."""
-Watcher = Callable[[Callable[[], Fit], Callable[[], Any], Outcome], Any]
+Watcher = Callable[[Callable[[], RecordedFit], Callable[[], Any], Outcome], Any]
 """Called as `watch(describe, train, outcome)`. It records the fit, and returns what `train()` does."""
 
 _cv_subsets: ContextVar[list[Any] | None] = ContextVar("cv_subsets", default=None)
@@ -38,7 +38,7 @@ def named_arguments(function: Callable[..., Any], args: Sequence, kwargs: Mappin
     return bound.arguments
 
 
-def describe_fit(train: Part, watched: Sequence[Part], trial: Trial, notes: list[str]) -> Fit:
+def describe_fit(train: Part, watched: Sequence[Part], trial: Trial, notes: list[str]) -> RecordedFit:
     """Val is the set that XGBoost stops on, its last. LightGBM stops on any, so it is the first."""
     roles = [
         "train" if part is train else "train_copy" if _same(part, train) else "other" for part in watched
@@ -54,7 +54,7 @@ def describe_fit(train: Part, watched: Sequence[Part], trial: Trial, notes: list
         if not names.equals(train_names) and set(names) == set(train_names):
             notes.append("Val's columns came in another order than train's, and are kept so, as in the fit.")
     fold = fold_from_parts(parts, every_column_is_a_feature=True, notes=list(dict.fromkeys(notes)))
-    return Fit(fold, replace(trial, valid_sets=tuple(roles)), parts)
+    return RecordedFit(fold, replace(trial, valid_sets=tuple(roles)), parts)
 
 
 def weight_column(weight: Any, rows: int) -> dict[str, pd.Series]:
@@ -71,7 +71,7 @@ def note_cv_subset(subset: Any) -> Any:
     return subset
 
 
-def cv_hook(watch: Watcher, describe: Callable[[dict[str, Any], Any, Any], Fit]) -> Hook:
+def cv_hook(watch: Watcher, describe: Callable[[dict[str, Any], Any, Any], RecordedFit]) -> Hook:
     """Record a `cv` call's last split, which in a walk-forward is the longest.
 
     Both libraries cut each split's train rows and then its val rows, which reach `note_cv_subset`.
@@ -85,10 +85,10 @@ def cv_hook(watch: Watcher, describe: Callable[[dict[str, Any], Any, Any], Fit])
         finally:
             _cv_subsets.reset(token)
 
-        def last_split() -> Fit:
+        def last_split() -> RecordedFit:
             fit = describe(named_arguments(cv, args, kwargs), *subsets[-2:])
             note = f"This is the last of a cross-validation's {len(subsets) // 2} splits."
-            return Fit(
+            return RecordedFit(
                 replace(fit.fold, notes=(*fit.fold.notes, note)),
                 replace(fit.trial, unrecorded=(*fit.trial.unrecorded, "the other splits")),
                 fit.parts,

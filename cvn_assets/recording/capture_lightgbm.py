@@ -17,7 +17,7 @@ from cvn_assets.dataset.fold_file import distinct_feature_names
 from cvn_assets.dataset.fold_values import read_labels
 from cvn_assets.errors import InputError
 from cvn_assets.recording.capture_fit import (
-    Fit,
+    RecordedFit,
     Watcher,
     cv_hook,
     describe_fit,
@@ -80,7 +80,7 @@ def watching_lightgbm(watch: Watcher) -> Iterator[None]:
     def on_subset(subset: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return note_cv_subset(subset(*args, **kwargs))
 
-    def describe_cv(call: dict[str, Any], train: lgb.Dataset, val: lgb.Dataset) -> Fit:
+    def describe_cv(call: dict[str, Any], train: lgb.Dataset, val: lgb.Dataset) -> RecordedFit:
         params = {**call["params"], **({"metric": call["metrics"]} if call["metrics"] else {})}
         return _describe(call | {"params": params, "train_set": train, "valid_sets": [val]}, inputs)
 
@@ -119,7 +119,7 @@ def _outcome(trial: Trial, booster: lgb.Booster | None) -> Trial:
     return replace(trial, best_round=booster.best_iteration, best_score=score if comparable else None)
 
 
-def _describe(call: dict[str, Any], inputs: Inputs) -> Fit:
+def _describe(call: dict[str, Any], inputs: Inputs) -> RecordedFit:
     train_set, valid_sets = call["train_set"], call["valid_sets"] or []
     valid_sets = [valid_sets] if isinstance(valid_sets, lgb.Dataset) else valid_sets
     trial = _trial(call)

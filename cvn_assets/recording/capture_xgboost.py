@@ -12,7 +12,7 @@ import xgboost as xgb
 
 from cvn_assets.dataset.fold import Trial
 from cvn_assets.recording.capture_fit import (
-    Fit,
+    RecordedFit,
     Watcher,
     cv_hook,
     describe_fit,
@@ -60,7 +60,7 @@ def watching_xgboost(watch: Watcher) -> Iterator[None]:
         inputs[matrix] = _Slice(whole, np.array(rindex))
         return note_cv_subset(matrix)
 
-    def describe_cv(call: dict[str, Any], train: xgb.DMatrix, val: xgb.DMatrix) -> Fit:
+    def describe_cv(call: dict[str, Any], train: xgb.DMatrix, val: xgb.DMatrix) -> RecordedFit:
         params = {**_as_dict(call["params"]), **({"eval_metric": call["metrics"]} if call["metrics"] else {})}
         as_train = {"params": params, "dtrain": train, "evals": [(val, "test")], "xgb_model": None}
         return _describe(call | as_train, inputs)
@@ -82,7 +82,7 @@ def _outcome(trial: Trial, booster: xgb.Booster) -> Trial:
     return replace(trial, best_round=int(best) + 1, best_score=float(score))
 
 
-def _describe(call: dict[str, Any], inputs: Inputs) -> Fit:
+def _describe(call: dict[str, Any], inputs: Inputs) -> RecordedFit:
     train, watched = call["dtrain"], call["evals"] or []
     if not isinstance(watched, list | tuple):
         raise TypeError("evals is not a list, and reading it would use it up")

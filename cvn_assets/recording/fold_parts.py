@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from cvn_assets.dataset.fold import Fold
 from cvn_assets.dataset.fold_file import Stamp
 from cvn_assets.dataset.fold_layout import find_time_column
-from cvn_assets.dataset.fold_source import Column, Source
+from cvn_assets.dataset.fold_source import Column, TableSource
 from cvn_assets.dataset.fold_table import assemble_fold
 from cvn_assets.dataset.fold_values import holds_times, read_indexes
 from cvn_assets.errors import InputError
@@ -90,7 +90,7 @@ def fold_from_parts(parts: Mapping[str, Part], *, every_column_is_a_feature: boo
         if isinstance(dtype, pd.CategoricalDtype)
     }
     stamp = Stamp(tuple(names) if every_column_is_a_feature else (), levels)
-    source = Source(_SOURCE, int(ends[-1]), columns, stamp)
+    source = TableSource(_SOURCE, int(ends[-1]), columns, stamp)
 
     joined = {"label": _join([part.label for part in parts.values()]), **_joined_extras(parts)}
     indexes = _pandas_indexes(parts, notes)

@@ -39,13 +39,31 @@ def save_fold(
     """Write a captured fold as parquet, for `cvn diagnose` or `cvn run --folds`, and return its path.
 
     Rows of X and y pair up by position, as they do in training. Their pandas indexes are kept apart, as
-    `timestamp` and `label_timestamp`, so that a mismatch can be found. A file at `path` is replaced only if
-    it is an earlier fold that nobody has edited.
+    `timestamp` and `label_timestamp`, so that a mismatch can be found.
 
     `weight`, `timestamp`, `label_end` and `trade_return` each take one array per split, as a tuple or as
-    `{"train": ..., "val": ...}`; or a Series that covers X's index; or one array of all rows. `weight` may
-    cover train alone. `params` are the training parameters, for F6 to replay with `library`, which is
-    XGBoost if they are spelled as XGBoost's and otherwise LightGBM.
+    `{"train": ..., "val": ...}`; or a Series that covers X's index; or one array of all rows.
+
+    Args:
+        path: The parquet file to write. A file there is replaced only if it is an earlier fold that nobody
+            has edited.
+        X_train, X_val, X_test: Each split's features, as a frame or an array. Only `cvn run --folds` needs
+            the test split.
+        y_train, y_val, y_test: Each split's labels, with 1 for BUY and 0 for NOT_BUY.
+        weight: Each row's weight in training. It may cover train alone.
+        timestamp: Each row's time, where X's index does not give it.
+        label_end: When each row's label became known.
+        trade_return: The gross return of each row's trade, as a fraction: 0.01 is 1%.
+        feature_names: Names for the columns of arrays.
+        params: The training parameters, for F6 to replay.
+        library: The library of the replay. By default it is XGBoost if `params` are spelled as XGBoost's,
+            and otherwise LightGBM.
+
+    Raises:
+        InputError: The arguments do not fit together, or another file is at `path`.
+
+    Example:
+        >>> path = save_fold("fold.parquet", X_train, y_train, X_val, y_val, params={"num_leaves": 15})
     """
     target = fold_path(path)
     given = {"train": (X_train, y_train), "val": (X_val, y_val)}
