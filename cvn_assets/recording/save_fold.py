@@ -52,7 +52,7 @@ def save_fold(
         y_train, y_val, y_test: Each split's labels, with 1 for BUY and 0 for NOT_BUY.
         weight: Each row's weight in training. It may cover train alone.
         timestamp: Each row's time, where X's index does not give it.
-        label_end: When each row's label became known.
+        label_end: The time of the last bar that each row's label looks at.
         trade_return: The gross return of each row's trade, as a fraction: 0.01 is 1%.
         feature_names: Names for the columns of arrays.
         params: The training parameters, for F6 to replay.
