@@ -6,7 +6,7 @@ from cvn_assets.errors import InputError
 from cvn_assets.pipeline import sources
 from cvn_assets.settings.study import Settings
 from cvn_assets.store.home import Cell, Home
-from tests.data.candle_samples import csv_of, make_bars
+from tests.candles.candle_samples import csv_of, make_bars
 
 WHOLE, PART = csv_of(make_bars(60)), csv_of(make_bars(40))
 FOLD = "split,label,x\ntrain,0,1.5\ntrain,1,2.5\nval,1,3.5\n"
