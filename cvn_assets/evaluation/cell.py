@@ -51,6 +51,8 @@ class CellScores:
     is_buy: NDArray[np.bool_]
     signal: NDArray[np.bool_]
     """Variants × test rows."""
+    trade: NDArray[np.bool_]
+    """Variants × test rows: those that reach `theta_trade`."""
     trades: NDArray
     """The `TRADE` records of each variant under each strategy, one lot after another."""
     trade_counts: NDArray
@@ -83,6 +85,9 @@ class CellScores:
 
     def signal_of(self, variant: str) -> NDArray[np.bool_]:
         return self.signal[self.variants.index(variant)]
+
+    def trade_of(self, variant: str) -> NDArray[np.bool_]:
+        return self.trade[self.variants.index(variant)]
 
     def row_of(self, variant: str) -> dict[str, Any]:
         """The variant's result under the configured calibration."""

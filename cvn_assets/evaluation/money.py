@@ -70,7 +70,7 @@ def _test(variant: str, cells: Sequence[CellScores], timeline: Timeline, cost: f
     figures: dict[str, object] = {
         "theta_trade": float(np.median(thresholds)) if thresholds else None,
         "cells_without_trades": sum(not len(some) for some in played),
-        "time_in_market": float(trades["bars"].sum() / sum(len(cell.time) for cell in cells)),
+        "time_in_market": float(trades["rows_held"].sum() / sum(len(cell.time) for cell in cells)),
         "n_trades": len(net),
         "expectancy_net": formulas.expectancy(net),
         "break_even_cost_bps": formulas.break_even_cost_bps(trades["gross"]),
@@ -115,19 +115,21 @@ def estimate_expectancy(
 def _estimate_excess(
     played: Sequence[NDArray], benchmark: Sequence[NDArray], timeline: Timeline
 ) -> Estimate | None:
-    """What a trade earns above what buying on every bar earned in as many bars of the same crypto and fold.
+    """What a trade earns above what buying on every bar earned in as much time, in the same crypto and fold.
 
     On a market that only drifts, any way of trading earns the drift times the time held, and so no excess.
     """
     own_excess, market_excess, chance = [], [], 0.0
     for own, market in zip(played, benchmark, strict=True):
         cryptos = market["crypto"].max() + 1
-        market_bars = np.maximum(np.bincount(market["crypto"], market["bars"], cryptos), 1)
-        drift = np.bincount(market["crypto"], market["gross"], cryptos) / market_bars
-        exposure = np.bincount(own["crypto"], own["bars"], cryptos) / market_bars
-        own_excess.append(own["gross"] - drift[own["crypto"]] * own["bars"])
+        market_time = np.bincount(market["crypto"], market["time_held"], cryptos).clip(
+            min=np.finfo(float).tiny
+        )
+        drift = np.bincount(market["crypto"], market["gross"], cryptos) / market_time
+        exposure = np.bincount(own["crypto"], own["time_held"], cryptos) / market_time
+        own_excess.append(own["gross"] - drift[own["crypto"]] * own["time_held"])
         # These sum to zero. They carry the drift's own error into the blocks.
-        residual = market["gross"] - drift[market["crypto"]] * market["bars"]
+        residual = market["gross"] - drift[market["crypto"]] * market["time_held"]
         market_excess.append(exposure[market["crypto"]] * residual)
         chance += np.maximum(1 - exposure[own["crypto"]], 0).sum() * _variance(market)
     excess = _by_block(timeline, played, own_excess) - _by_block(timeline, benchmark, market_excess)

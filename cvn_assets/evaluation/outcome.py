@@ -24,7 +24,7 @@ from cvn_assets.evaluation.performance import (
     why_no_trades,
     with_reasons,
 )
-from cvn_assets.evaluation.plausibility import why_implausible
+from cvn_assets.evaluation.plausibility import find_implausible
 from cvn_assets.evaluation.results import (
     CellLift,
     ModelScores,
@@ -33,7 +33,7 @@ from cvn_assets.evaluation.results import (
     VariantOutcome,
     best_of,
 )
-from cvn_assets.evaluation.statements import describe_money, describe_suspicions, summarise
+from cvn_assets.evaluation.statements import describe_money, describe_suspicions, describe_trust, summarise
 from cvn_assets.evaluation.statistics import (
     Resampled,
     benjamini_hochberg,
@@ -62,7 +62,9 @@ def evaluate_study(
     outcome = decide(
         cells, missing, BASELINE, variants, method, settings.gate, settings.trading, suspected_columns
     )
-    outcome = outcome.model_copy(update={"trusted_columns": list(settings.forensics.trusted_columns)})
+    if trusted := list(settings.forensics.trusted_columns):
+        summary = f"{outcome.summary} {describe_trust(trusted)}"
+        outcome = outcome.model_copy(update={"trusted_columns": trusted, "summary": summary})
     loss, trees = settings.variants[BASELINE].loss, settings.trees_of(BASELINE)
     if both := [n for n in variants if settings.variants[n].loss != loss and settings.trees_of(n) != trees]:
         return outcome.noting(
@@ -97,7 +99,8 @@ def decide(
     f1 = {name: resample_f1((cell.signal_of(name) for cell in cells), cells, timeline) for name in names}
     always_buy = resample_f1((np.ones_like(cell.is_buy) for cell in cells), cells, timeline)
     models = {name: score_model(name, f1[name] - always_buy, cells, timeline, cost) for name in names}
-    models = {name: _with_checks(model, cells, limits) for name, model in models.items()}
+    implausible = find_implausible(names, cells, limits.max_auc)
+    models = {name: _with_checks(model, implausible.get(name, ""), limits) for name, model in models.items()}
     can_trade = not why_no_trades(cells)
     if can_trade:
         objections = {
@@ -146,10 +149,10 @@ def decide(
     )
 
 
-def _with_checks(model: ModelScores, cells: Sequence[CellScores], limits: GateLimits) -> ModelScores:
+def _with_checks(model: ModelScores, implausible: str, limits: GateLimits) -> ModelScores:
     checks = {
         "beats_always_buy": beats_always_buy(model, limits).outcome == "MET",
-        "implausible": why_implausible(model.variant, cells, limits.max_auc) or "",
+        "implausible": implausible,
     }
     return model.model_copy(update=checks)
 

@@ -57,7 +57,7 @@ class Profit(_Frozen):
     expectancy_net: float | None
     expectancy_ci95: Interval | None = None
     always_buy_net: float | None = None
-    """What buying on every bar earned in as many bars of the same cells, less the cost of one trade."""
+    """What buying on every bar earned in as much time in the same cells, less the cost of one trade."""
     excess_ci95: Interval | None = None
     """Of `expectancy_net` less `always_buy_net`."""
     p_bh: float | None = None

@@ -224,6 +224,7 @@ def score_forecasts(
         time=time,
         is_buy=is_buy,
         signal=np.array([forecast.signal for forecast in gated]),
+        trade=np.array([forecast.trade for forecast in gated]),
         trades=np.concatenate(trades),
         trade_counts=np.reshape([len(lot) for lot in trades], (len(gated), -1)),
         sweep=np.array([forecast.sweep for forecast in gated if forecast.sweep is not None]),

@@ -52,6 +52,10 @@ def describe_suspicions(
     return " ".join(sentences)
 
 
+def describe_trust(columns: Sequence[str]) -> str:
+    return f"This takes your word that there is no look-ahead in {_listed([repr(name) for name in columns])}."
+
+
 def describe_money(
     baseline: ModelScores, variants: Sequence[ModelScores], cost_bps: float, cells: int, *, has_val: bool
 ) -> str:

@@ -83,8 +83,17 @@ def lay_out(cells: Sequence[CellScores]) -> Timeline:
     dates = stamps.view("datetime64[ns]") if has_dates else None
     buy_steps = np.concatenate([rows[cell.is_buy] for cell, rows in zip(cells, steps, strict=True)])
     with_buys = len(np.unique(_block_of(buy_steps, blocks, len(stamps))))
-    periods = min(len(folds), round(len(stamps) / np.median(spans)))
+    periods = min(len(folds), _count_periods(steps))
     return Timeline(steps, len(stamps), blocks, with_buys, fold_of_cell, periods, dates, notes)
+
+
+def _count_periods(steps: Sequence[NDArray]) -> int:
+    """The test windows that lie mostly after the last one counted."""
+    count, covered = 0, -1
+    for end, start in sorted({(rows[-1], rows[0]) for rows in steps}):
+        if (start + end) / 2 > covered + 1:
+            count, covered = count + 1, end
+    return count
 
 
 def _block_of(steps: NDArray, blocks: int, length: int) -> NDArray:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 BPS_PER_UNIT = 10_000
-TRADE = np.dtype([("row", np.int32), ("crypto", np.int32), ("bars", np.int32), ("gross", np.float64)])
-"""The row that opens a trade, its crypto's code, how many bars it is held, and its return before costs."""
+TRADE = np.dtype([("row", "i4"), ("crypto", "i4"), ("rows_held", "i4"), ("time_held", "f8"), ("gross", "f8")])
+"""The row that opens a trade, its crypto's code, how long it is held, and its return before costs."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +45,20 @@ class Exits:
         opened = traded_rows((signal & self.is_known)[order], free_from)
         opened = opened[np.argsort(order[opened])]
         trades = np.zeros(len(opened), TRADE)
-        trades["row"], trades["bars"] = order[opened], free_from[opened] - opened
+        trades["row"], trades["rows_held"] = order[opened], free_from[opened] - opened
         trades["gross"] = self.trade_return[trades["row"]]
+        trades["time_held"] = self._durations[trades["row"]]
         if self.crypto is not None:
             trades["crypto"] = self.crypto[trades["row"]]
         return trades
+
+    @cached_property
+    def _durations(self) -> NDArray[np.float64]:
+        """In the timestamps' own unit, as rows may be sparser than bars. No trade takes no time at all."""
+        assert self.timestamp is not None and self.label_end is not None
+        spans = self.label_end - self.timestamp
+        spans = spans / np.timedelta64(1, "s") if spans.dtype.kind == "m" else spans
+        return np.where(spans > 0, spans, 1.0)
 
     @cached_property
     def _rows_by_crypto(self) -> list[NDArray]:

@@ -170,3 +170,30 @@ def test_the_summary_and_the_criterion_judge_always_buy_alike():
         assert not (met and "No model, not even the baseline" in outcome.summary)
         seen.add((met, outcome.best.edge_ci95[0] > 0))
     assert (True, False) in seen
+
+
+def test_a_model_just_under_the_limit_beside_a_suspected_one_is_suspected_too():
+    assert compare(SMALL.predictions(0, near=0.63), cost_bps=0).decision == "LOCK"
+    outcome = compare(SMALL.predictions(0, near=0.63, leaky=0.9, honest=0.45), cost_bps=0)
+    assert outcome.variant("near").implausible
+    assert {"near", "leaky"}.isdisjoint(outcome.profitable)
+    assert "honest" in outcome.profitable
+
+
+def test_folds_of_unequal_length_count_in_full():
+    short = (TABLE["fold"] < 2) | (TABLE["timestamp"] < "2024-01-15")
+    assert compare(TABLE[short]).decision == "LOCK"
+
+
+def test_drift_is_not_taken_for_skill_when_rows_are_sparser_than_bars():
+    """A model that picks calm spells holds its trades longer, and so collects more of the drift."""
+    table = SMALL.predictions(0, calm=0).query("variant != 'none'")
+    hours = np.where(table["signal"], 20, 2)
+    table = table.assign(
+        timestamp=(days := pd.Timestamp("2020") + (table["timestamp"] - table["timestamp"].min()) * 96),
+        label_end=days + pd.to_timedelta(hours, "h"),
+        trade_return=table["trade_return"] + 0.0005 * hours,
+    )
+    outcome = compare(pd.concat([table, table.assign(variant="none", signal=~table["signal"])]))
+    assert outcome.best.profit.expectancy_ci95[0] > 0
+    assert outcome.profitable == []

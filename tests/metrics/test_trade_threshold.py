@@ -37,5 +37,5 @@ def test_each_crypto_holds_a_position_of_its_own():
     columns, everywhere = (time, time + 4, np.ones(500)), np.ones(500, bool)
     trades = Exits(*columns, crypto).play(everywhere)
     assert np.bincount(trades["crypto"]).tolist() == [25] * 5
-    assert set(trades["bars"]) == {4}
+    assert set(trades["time_held"]) == {4}
     assert "no crypto column" in Exits(*columns).why_no_trades

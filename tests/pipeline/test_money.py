@@ -67,3 +67,23 @@ def test_a_fold_file_of_several_coins_holds_one_position_in_each(tmp_path):
     row = study.results().query("variant == 'none' and calibration == 'focal_inverse'")
     assert row["n_trades"].item() == expected
     assert compare(pd.read_parquet(answer["predictions"])).baseline.n_trades == expected
+
+
+def test_a_suspected_column_is_named_first_until_the_user_vouches_for_it(finished):
+    table = pd.read_parquet(finished.fold_file("AAA", 1))
+    is_absent = np.random.default_rng(0).random(len(table)) < np.where(table["label"] == 1, 0.25, 0.05)
+    table.assign(
+        late=np.random.default_rng(1).random(len(table)) + np.where(is_absent, np.nan, 0)
+    ).to_parquet(finished.fold_file("AAA", 1))
+
+    answer = finished.run()
+
+    assert answer["summary"].startswith("Look-ahead is suspected in 'late'")
+    assert compare(pd.read_parquet(answer["predictions"])).summary == answer["summary"]
+    finished.configure('forensics.trusted_columns = ["late"]')
+    answer = finished.run()
+    assert (answer["suspected_columns"], answer["trusted_columns"]) == ([], ["late"])
+    assert answer["summary"].endswith("no look-ahead in 'late'.")
+    finished.start("lock", "--force").communicate(timeout=120)
+    lock = json.loads((finished.home / "ftf_baseline.json").read_text())
+    assert lock["current"]["evidence"]["trusted_columns"] == ["late"]
