@@ -11,16 +11,16 @@ import pandas as pd
 
 from cvn_assets import read_candles
 from cvn_assets.metrics.probability import ece_hold, log_loss
-from cvn_assets.models.model import calibrate
-from cvn_assets.models.training import TrainingData, train_variant
-from cvn_assets.settings.training import BUILT_IN_VARIANTS, CALIBRATIONS, Loss, Trees
+from cvn_assets.models.training.boosting import TrainingData, fit_booster
+from cvn_assets.models.training.recipe import calibrate
+from cvn_assets.settings.training import BUILT_IN_VARIANTS, CALIBRATIONS, Recipe
 from tests.market import folds_of
 
 
 def fold_scores(fold):
     data = TrainingData(fold)
     for variant, loss in BUILT_IN_VARIANTS.items():
-        fit = train_variant(data, Loss(**loss), Trees())
+        fit = fit_booster(data, Recipe(loss=loss))
         for method in CALIBRATIONS:
             probability = calibrate(fit, fold.val, method).probabilities(fit.test_margins)
             yield (

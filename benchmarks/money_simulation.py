@@ -18,8 +18,8 @@ from cvn_assets.evaluation.scores import Candidate, score_cell
 from cvn_assets.market.synthetic import synthetic_candles, synthetic_names
 from cvn_assets.metrics.trade_threshold import trade_threshold
 from cvn_assets.metrics.trades import BPS_PER_UNIT, Exits
-from cvn_assets.models.model import calibrate
-from cvn_assets.models.training import TrainingData, train_variant
+from cvn_assets.models.training.boosting import TrainingData, fit_booster
+from cvn_assets.models.training.recipe import calibrate
 from cvn_assets.settings.study import Settings
 from cvn_assets.settings.training import BUILT_IN_VARIANTS
 from tests.market import folds_of, with_drift
@@ -60,7 +60,7 @@ def train(scenario: Scenario, seed: int) -> Iterator[TrainedCell]:
         for number, fold in enumerate(folds_of(candles, **scenario.label), 1):
             data, forecasts = TrainingData(fold), {}
             for name in scenario.variants:
-                fit = train_variant(data, settings.variants[name].loss, settings.trees)
+                fit = fit_booster(data, settings.recipe_of(name))
                 model = calibrate(fit, fold.val, settings.calibration.method)
                 forecasts[name] = (
                     *map(model.probabilities, (fit.val_margins, fit.test_margins)),

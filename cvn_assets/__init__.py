@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from cvn_assets.forensics.results import ForensicResult, InvariantVerdict
     from cvn_assets.market.candles import read_candles
     from cvn_assets.models.estimator import FocalClassifier
-    from cvn_assets.models.focal import focal_loss_eval, focal_loss_obj
+    from cvn_assets.models.losses.focal import focal_loss_eval, focal_loss_obj
     from cvn_assets.models.model import load_model
     from cvn_assets.recording.capture import capture
     from cvn_assets.recording.save_fold import save_fold
@@ -39,8 +39,8 @@ _MODULE_OF = {
     "capture": "recording.capture",
     "compare": "evaluation.comparison",
     "diagnose": "forensics.diagnosis",
-    "focal_loss_eval": "models.focal",
-    "focal_loss_obj": "models.focal",
+    "focal_loss_eval": "models.losses.focal",
+    "focal_loss_obj": "models.losses.focal",
     "load_model": "models.model",
     "read_candles": "market.candles",
     "run_step4_invariants": "forensics.diagnosis",

@@ -45,8 +45,8 @@ def predict(
     from cvn_assets.events import log_event
     from cvn_assets.files import spreadsheet_csv
     from cvn_assets.models.model import load_model
-    from cvn_assets.models.scores_file import scores_path, write_scores
-    from cvn_assets.models.scoring import log_provenance, score_file
+    from cvn_assets.models.scoring.scores_file import scores_path, write_scores
+    from cvn_assets.models.scoring.user_files import log_provenance, score_file
 
     if output:
         scores_path(output)

@@ -52,8 +52,8 @@ def train(
         raise InputError(f"--output takes a file of its own, such as model.cvn; got {output}")
 
     from cvn_assets.dataset.fold_table import read_fold
-    from cvn_assets.models.crypto_names import crypto_of_table
     from cvn_assets.models.model import model_path
+    from cvn_assets.models.scoring.crypto_names import crypto_of_table
     from cvn_assets.pipeline.single_model import train_model
 
     target = model_path(output)

@@ -1,7 +1,6 @@
 """The pipeline's own training code as a scikit-learn classifier."""
 
 import contextlib
-from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -18,11 +17,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from cvn_assets.dataset.fold import GAP_WITHOUT_LABEL_END, Fold, Split, first_of_last
 from cvn_assets.dataset.fold_values import read_labels
 from cvn_assets.errors import InputError, SettingsError
-from cvn_assets.models.columns import Columns
-from cvn_assets.models.model import calibrate
-from cvn_assets.models.provenance import Provenance
-from cvn_assets.models.training import TrainingData, train_variant
-from cvn_assets.settings.training import Calibration, Loss, Trees, Tuning
+from cvn_assets.models.model_file.provenance import Provenance
+from cvn_assets.models.model_file.schema import FeatureSchema
+from cvn_assets.models.training.boosting import TrainingData
+from cvn_assets.models.training.recipe import train_recipe
+from cvn_assets.settings.training import Calibration, Loss, Recipe, Trees, Tuning
 
 _LOSS, _TREES, _CALIBRATION = Loss(), Trees(), Calibration()
 _NAME = "FocalClassifier"
@@ -32,15 +31,49 @@ _FEWEST_VAL_ROWS = 10
 class FocalClassifier(ClassifierMixin, BaseEstimator):
     """Boosted trees under the focal loss, with calibrated probabilities.
 
-    Val rows stop the boosting and fit the calibrator and θ. They are `eval_set`, or else the last
-    `validation_fraction` of the rows. The `gap` bars before those are left out, because their labels may
-    reach into val: set it to the labels' horizon. None means 48, or a quarter of the bars before val if that
-    is less. `buy_class` is the label that means BUY, needed unless the labels say so themselves.
-    `min_child_weight=None` means 20, or less when the rows are too few to fill 16 leaves. The other
-    parameters are the study's settings of the same names.
+    Val rows stop the boosting, and fit the calibrator and θ. They are the `eval_set` of `fit`, or else the
+    last rows.
 
-    After `fit`: `classes_` (sorted, as are the columns of `predict_proba`), `buy_class_`, `theta_`,
-    `best_iteration_`, `learning_curve_`, and `model_`, which is what `save` writes.
+    Args:
+        gamma: How much less well-classified rows count, from 0 to 10. With alpha 0.5, 0 gives log loss.
+        alpha: The weight of BUY rows, between 0 and 1. The others weigh 1 − alpha.
+        calibration: "focal_inverse", "isotonic", "platt" (or "sigmoid"), "temperature_scaling", "beta",
+            "hybrid" or "none".
+        buy_class: The label that means BUY. It is needed unless the labels say so themselves, as 1 and 0 do.
+        eps_buy: Smooths the label of a BUY row to 1 − eps_buy, in training only.
+        eps_hold: Smooths the label of any other row to eps_hold.
+        max_depth: The depth of each tree, from 1 to 16.
+        learning_rate: The share of each tree's step that is taken.
+        subsample: The share of the rows that each tree sees.
+        colsample_bytree: The share of the features that each tree sees.
+        min_child_weight: The least sum of Hessians in a leaf. None means 20, or less when the rows are too
+            few to fill 16 leaves.
+        reg_lambda: The L2 penalty on leaf values.
+        max_bin: The most bins that a feature is cut into.
+        n_estimators: The most trees to grow.
+        early_stopping_rounds: Boosting ends when the val loss has not fallen for this many rounds.
+        validation_fraction: The share of the rows that is val when there is no `eval_set`.
+        gap: The bars before those val rows that are left out, because their labels may reach into val. Set
+            it to the labels' horizon. None means 48, or a quarter of the bars before val if that is less.
+        trials: How many other tree settings to try. The one with the lowest val loss is kept.
+        random_state: The seed of the sampling and of those trials.
+        n_jobs: The most threads to use. None means one, and -1 one for each core.
+
+    Attributes:
+        classes_: The two labels, sorted, as are the columns of `predict_proba`.
+        buy_class_: The one that means BUY.
+        theta_: The probability from which `predict` buys.
+        best_iteration_: The number of trees kept.
+        learning_curve_: The val loss after each round.
+        model_: The `Model` that `save` writes.
+
+    Example:
+        >>> from sklearn.datasets import make_classification
+        >>> from cvn_assets import FocalClassifier
+        >>> X, y = make_classification(2000, weights=[0.8], random_state=0)
+        >>> classifier = FocalClassifier(gamma=2, alpha=0.25).fit(X[:1500], y[:1500])
+        >>> classifier.predict_proba(X[1500:]).shape
+        (500, 2)
     """
 
     def __init__(
@@ -89,20 +122,32 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, eval_set: Any = None) -> Self:
-        """`eval_set` is `(X_val, y_val)`, or a list of pairs of which the last is used, as in XGBoost."""
+        """Boost on the train rows, then calibrate and choose θ on the val rows.
+
+        Args:
+            X: A DataFrame or an array of features, in time order unless its index holds times.
+            y: One of two labels for each row.
+            sample_weight: How many rows each row counts as.
+            eval_set: `(X_val, y_val)`, or a list of such pairs of which the last is used, as in XGBoost.
+        """
         params = self.get_params()
         loss = Loss.checked({key: params[key] for key in Loss.model_fields}, _NAME)
-        method = Calibration.checked({"method": self.calibration}, f"{_NAME}: calibration").method
-        trials = Tuning.checked({"trials": self.trials}, _NAME).trials
+        calibration = Calibration.checked({"method": self.calibration}, f"{_NAME}: calibration")
+        tuning = Tuning.checked({"trials": self.trials}, _NAME)
         rows = self._first_rows(X, y, sample_weight)
         train, val = self._hold_out(rows) if eval_set is None else (rows, self._val_rows(eval_set))
-        fold = Fold(self._columns.names, train, val, categories=self._columns.categories)
-        threads = effective_n_jobs(self.n_jobs)
-        fit = train_variant(TrainingData(fold), loss, self._trees(train), trials=trials, threads=threads)
-        model = replace(calibrate(fit, val, method, weighted=True), provenance=Provenance.of(fold))
+        fold = Fold(self._schema.names, train, val, categories=self._schema.categories)
+        recipe = Recipe(loss=loss, trees=self._trees(train), tuning=tuning, calibration=calibration)
+        model = train_recipe(
+            TrainingData(fold),
+            recipe,
+            Provenance.of(fold),
+            weighted=True,
+            threads=effective_n_jobs(self.n_jobs),
+        ).model
         model.require_varying()
         self.model_, self.theta_ = model, model.theta
-        self.best_iteration_, self.learning_curve_ = fit.best_iteration, fit.learning_curve
+        self.best_iteration_, self.learning_curve_ = model.record.best_iteration, model.record.learning_curve
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -129,11 +174,11 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
     def _buy_probability(self, X: Any) -> NDArray[np.float64]:
         check_is_fitted(self, "model_")
         features = self._features(X, self.model_.record.columns)
-        return self.model_.probabilities(self.model_.forest.margins(features))
+        return self.model_.probabilities(self.model_.booster.margins(features))
 
-    def _features(self, X: Any, columns: Columns) -> NDArray[np.float32]:
+    def _features(self, X: Any, schema: FeatureSchema) -> NDArray[np.float32]:
         if isinstance(X, pd.DataFrame) and self._has_names:
-            return columns.matrix(X)
+            return schema.matrix(X)
         return validate_data(self, X, reset=False, dtype=np.float32, ensure_all_finite=False)
 
     def _first_rows(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> Split:
@@ -141,12 +186,12 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
         self.__dict__.pop("model_", None)
         if isinstance(X, pd.DataFrame):
             validate_data(self, X, y, skip_check_array=True)
-            self._columns, self._has_names = Columns.of_table(X), True
+            self._schema, self._has_names = FeatureSchema.of_table(X), True
         else:
             validate_data(self, X, y, dtype=np.float32, ensure_all_finite=False)
-            self._columns, self._has_names = Columns.unnamed(self.n_features_in_), False
+            self._schema, self._has_names = FeatureSchema.unnamed(self.n_features_in_), False
             if hasattr(self, "feature_names_in_"):
-                self._columns = Columns(names=tuple(self.feature_names_in_), categories={})
+                self._schema = FeatureSchema(names=tuple(self.feature_names_in_), categories={})
         labels = column_or_1d(y, warn=True)
         if pd.isna(labels).any():
             raise InputError("y has missing labels; drop those rows")
@@ -166,7 +211,7 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
         raise InputError("eval_set must be (X_val, y_val), or a list of such pairs")
 
     def _rows(self, X: Any, y: ArrayLike, weight: Any) -> Split:
-        features, labels = self._features(X, self._columns), column_or_1d(y)
+        features, labels = self._features(X, self._schema), column_or_1d(y)
         if weight is not None:
             weight = column_or_1d(check_array(weight, ensure_2d=False, dtype=np.float64))
         check_consistent_length(features, labels, weight)

@@ -9,17 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from cvn_assets.dataset.fold import Split
 from cvn_assets.errors import ConstantModelError, ModelFileError
 from cvn_assets.files import output_path, write_atomically
-from cvn_assets.metrics.thresholds import best_threshold
-from cvn_assets.models.archive import holds, pack, read_archive, unpacked
-from cvn_assets.models.calibrators import Calibrator, Evidence, fit_calibrator
-from cvn_assets.models.fit import Fit, Record
-from cvn_assets.models.forest import Forest
-from cvn_assets.models.objective import buy_weight_ratio
-from cvn_assets.models.provenance import Provenance
-from cvn_assets.settings.training import Calibration
+from cvn_assets.models.calibration.calibrators import Calibrator
+from cvn_assets.models.learners.booster import Booster
+from cvn_assets.models.model_file.archive import holds, pack, read_archive, unpacked
+from cvn_assets.models.model_file.provenance import Provenance
+from cvn_assets.models.model_file.record import TrainingRecord
 
 
 class _Card(BaseModel):
@@ -28,7 +24,7 @@ class _Card(BaseModel):
     theta: float = Field(ge=0, le=1)
     is_constant: bool
     calibrator: Calibrator
-    record: Record
+    record: TrainingRecord
     theta_trade: float | None = None
     provenance: Provenance = Field(default_factory=Provenance)
 
@@ -41,8 +37,10 @@ class _Card(BaseModel):
 
 @dataclass(frozen=True)
 class Model:
-    record: Record
-    forest: Forest
+    """Trees, a calibrator and thresholds. `load_model` reads one, and its example shows one in use."""
+
+    record: TrainingRecord
+    booster: Booster
     calibrator: Calibrator
     theta: float
     """A row is bought when its probability is at least this."""
@@ -54,18 +52,43 @@ class Model:
 
     @property
     def feature_names(self) -> tuple[str, ...]:
+        """The columns that a table to be scored must have."""
         return self.record.columns.names
 
     def probabilities(self, margins: NDArray) -> NDArray[np.float64]:
+        """The calibrated probability of BUY at each of the booster's `margins`."""
         return self.calibrator(margins)
 
     def predict_proba(self, table: pd.DataFrame | NDArray) -> NDArray[np.float64]:
-        """Each row's calibrated probability of BUY. Columns are matched by name."""
+        """Each row's calibrated probability of BUY.
+
+        Args:
+            table: One row for each prediction. Columns are matched by name, others are ignored, and NaN is
+                missing. An array will do only for a model that was trained on one.
+
+        Raises:
+            MissingFeatureError: The table lacks one of `feature_names`.
+
+        Example:
+            >>> import pandas as pd
+            >>> model.predict_proba(pd.read_parquet("fold.parquet").tail(3)).shape
+            (3,)
+        """
         self.require_varying()
-        return self.probabilities(self.forest.margins(self.record.columns.matrix(table)))
+        return self.probabilities(self.booster.margins(self.record.columns.matrix(table)))
 
     def predict(self, table: pd.DataFrame | NDArray) -> NDArray[np.bool_]:
-        """Whether to buy each row."""
+        """Whether to buy each row: whether its probability reaches `theta`, which ignores costs.
+
+        Args:
+            table: One row for each prediction. Columns are matched by name, others are ignored, and NaN is
+                missing. An array will do only for a model that was trained on one.
+
+        Example:
+            >>> import pandas as pd
+            >>> model.predict(pd.read_parquet("fold.parquet")).dtype
+            dtype('bool')
+        """
         return self.predict_proba(table) >= self.theta
 
     def predict_candles(
@@ -78,10 +101,19 @@ class Model:
     ) -> pd.DataFrame:
         """`probability` and `signal` at the close of each bar after the warm-up, from the built-in features.
 
-        `extra` is the study's `features.extra`. A model file never names code to run, so the caller must.
-        `crypto` names the candles. Those of another crypto than the model's are refused, unless `any_crypto`.
+        Args:
+            candles: Closed bars of the model's timeframe, as `read_candles` gives them.
+            extra: The study's `features.extra`. A model file never names code to run, so the caller must.
+            crypto: Whose candles these are. Those of another crypto than the model's are refused.
+            any_crypto: Score them even so.
+
+        Example:
+            >>> from cvn_assets import read_candles
+            >>> scores = model.predict_candles(read_candles("BTC_USDT-15m.csv"), crypto="BTC_USDT")
+            >>> list(scores.columns)
+            ['probability', 'signal']
         """
-        from cvn_assets.models.candle_input import candle_features
+        from cvn_assets.models.scoring.candle_input import candle_features
 
         features = candle_features(self.record, self.provenance, candles, extra, crypto, any_crypto)
         probability = self.predict_proba(features)
@@ -95,21 +127,27 @@ class Model:
             )
 
     def save(self, path: Path | str) -> None:
-        """Replaces an earlier model, and no other file."""
+        """Write a file for `load_model` and `cvn predict`.
+
+        Args:
+            path: Where to write. An earlier model there is replaced, and any other file is an `InputError`.
+
+        Example:
+            >>> model.save("copy.cvn")
+        """
         write_atomically(model_path(path), self.to_bytes())
 
     def to_bytes(self) -> bytes:
         card = _Card(**{name: getattr(self, name) for name in _Card.model_fields})
-        return pack(
-            "model", {"model.json": card.model_dump_json().encode(), "trees.json": self.forest.content}
-        )
+        return pack("model", {"model.json": card.model_dump_json().encode(), **self.booster.members})
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         with unpacked("model", content) as members:
             card = _Card.model_validate_json(members["model.json"])
-            forest = Forest.checked(members["trees.json"], len(card.record.columns.names))
-        return cls(forest=forest, **dict(card))
+            booster = Booster.from_members(members)
+            booster.check(len(card.record.columns.names))
+        return cls(booster=booster, **dict(card))
 
 
 def model_path(path: Path | str) -> Path:
@@ -118,30 +156,27 @@ def model_path(path: Path | str) -> Path:
 
 
 def load_model(path: Path | str) -> Model:
-    """Read a model that `cvn train`, `cvn run` or `FocalClassifier.save` wrote."""
+    """Read a model that `cvn train`, `cvn run` or `FocalClassifier.save` wrote.
+
+    Args:
+        path: The model file. Reading it runs no code from it.
+
+    Raises:
+        ModelFileError: The file is absent, damaged, of another kind, or from a newer release.
+
+    Example:
+        After `cvn train fold.parquet -o model.cvn`:
+
+        >>> import pandas as pd
+        >>> from cvn_assets import load_model
+        >>> model = load_model("model.cvn")
+        >>> fold = pd.read_parquet("fold.parquet")
+        >>> len(model.predict_proba(fold)) == len(fold)
+        True
+    """
     try:
         return Model.from_bytes(read_archive(Path(path).expanduser()))
     except OSError as error:
         raise ModelFileError(f"{path}: {error.strerror}") from None
     except ModelFileError as error:
         raise ModelFileError(f"{path}: {error}") from None
-
-
-def calibrate(fit: Fit, val: Split, method: str, *, weighted: bool = False) -> Model:
-    """Fit the calibrator, then the θ with the best F1, on the val rows that `fit` stopped on.
-
-    Probabilities describe rows as they occur, unless `weighted` says that val's weights count rows.
-    """
-    weights = val.weight if weighted and val.weight is not None else np.ones(len(val))
-    counted = weights > 0
-    evidence = Evidence(
-        fit.val_margins[counted].astype(np.float64),
-        val.label[counted],
-        weights[counted],
-        fit.loss,
-        fit.record.buy_weight_ratio / (buy_weight_ratio(val) if weighted else 1),
-    )
-    calibrator = fit_calibrator(Calibration.checked({"method": method}, "calibration").method, evidence)
-    probability = calibrator(evidence.margins)
-    theta, _ = best_threshold(evidence.labels, probability, evidence.weights)
-    return Model(fit.record, fit.forest, calibrator, theta, bool(probability.min() == probability.max()))

@@ -11,8 +11,8 @@ from cvn_assets.dataset.walk_forward import History, LabelledBars, Window
 from cvn_assets.errors import InputError
 from cvn_assets.market.candles import read_candle_files
 from cvn_assets.market.synthetic import synthetic_candles
-from cvn_assets.models.extra_sample import ExtraSample
-from cvn_assets.models.provenance import Provenance
+from cvn_assets.models.model_file.extra_sample import ExtraSample
+from cvn_assets.models.model_file.provenance import Provenance
 from cvn_assets.pipeline.last_value import LastValue
 from cvn_assets.pipeline.names import CANDLES
 from cvn_assets.pipeline.stage import Given

@@ -1,7 +1,6 @@
 """The stages that prove the loss, train a cell's models, and calibrate and score them."""
 
 import os
-from dataclasses import replace
 
 import pandas as pd
 
@@ -11,18 +10,17 @@ from cvn_assets.errors import DerivativeError
 from cvn_assets.evaluation.cell import CellScores
 from cvn_assets.evaluation.predictions_file import cell_predictions
 from cvn_assets.evaluation.scores import Candidate, forecasts_of, score_forecasts
-from cvn_assets.metrics.trade_threshold import trade_threshold
-from cvn_assets.models.fit import Fit
-from cvn_assets.models.model import calibrate
-from cvn_assets.models.proof import Proof, prove_derivatives
-from cvn_assets.models.provenance import Provenance
-from cvn_assets.models.training import TrainingData, train_variant
+from cvn_assets.models.losses.proof import Proof, prove_derivatives
+from cvn_assets.models.model_file.provenance import Provenance
+from cvn_assets.models.training.booster_fit import BoosterFit
+from cvn_assets.models.training.boosting import TrainingData, fit_booster
+from cvn_assets.models.training.recipe import TrainedRecipe, complete_model
 from cvn_assets.pipeline.capturing import PROVENANCE_FILE, load_fold
 from cvn_assets.pipeline.last_value import LastValue
 from cvn_assets.pipeline.names import FOLD, model_name
 from cvn_assets.pipeline.stage import Given
 from cvn_assets.settings.limits import Trading
-from cvn_assets.settings.training import CALIBRATIONS, Loss, Trees, Tuning
+from cvn_assets.settings.training import CALIBRATIONS, Recipe
 from cvn_assets.store.artefacts import Artefact, Output
 from cvn_assets.store.home import PROOF
 
@@ -40,13 +38,13 @@ def prove(_: Given) -> Output:
     return Output(files)
 
 
-def train(given: Given, variant: str, loss: Loss, trees: Trees, tuning: Tuning) -> Output:
+def train(given: Given, variant: str, recipe: Recipe) -> Output:
+    """The first step of `train_recipe`. It is stored by itself, so that another calibration reuses it."""
     fold = given.inputs[FOLD]
     data = _TRAINING_DATA.get(fold.digest, lambda: TrainingData(with_test_split(load_fold(fold))))
     # The result does not depend on the number of threads.
-    fit = train_variant(
-        data, loss, trees, trials=tuning.trials, threads=int(os.getenv("OMP_NUM_THREADS") or 1)
-    )
+    threads = int(os.getenv("OMP_NUM_THREADS") or 1)
+    fit = fit_booster(data, recipe, threads)
     return Output({f"fits/{variant}.fit": fit.to_bytes()})
 
 
@@ -59,35 +57,20 @@ def calibrate_and_score(given: Given, variants: list[str], method: str, trading:
         provenance = Provenance.model_validate_json(captured.read(PROVENANCE_FILE))
     else:
         provenance = Provenance.of(fold, given.cell.crypto)
-    val, candidates, models = exits_of(fold, fold.val), [], {}
+    candidates, models = [], {}
     for variant in variants:
         fit = load_fit(given.inputs[model_name(variant)])
-        assert fit.test_margins is not None
         for each in CALIBRATIONS:
-            model = calibrate(fit, fold.val, each)
-            on_val, on_test = model.probabilities(fit.val_margins), model.probabilities(fit.test_margins)
-            theta_trade = trade_threshold(val, on_val, trading.round_trip_cost)
-            candidates.append(
-                Candidate(
-                    variant,
-                    each,
-                    fit.best_iteration,
-                    fit.test_margins,
-                    on_test,
-                    model.theta,
-                    theta_trade,
-                    on_val,
-                )
-            )
+            trained = complete_model(fit, fold, each, provenance, trading=trading)
+            candidates.append(_candidate(variant, trained))
             if each == method:
-                kept = replace(model, theta_trade=theta_trade, provenance=provenance)
-                models[f"models/{variant}.cvn"] = kept.to_bytes()
+                models[f"models/{variant}.cvn"] = trained.model.to_bytes()
     is_buy, forecasts = forecasts_of(
         str(given.cell),
         fold.test,
         candidates,
         method,
-        val=val,
+        val=exits_of(fold, fold.val),
         crypto_of_rows=exits_of(fold, fold.test).crypto,
     )
     scores = score_forecasts(*given.cell, is_buy, forecasts, calibration=method, trading=trading)
@@ -99,12 +82,27 @@ def calibrate_and_score(given: Given, variants: list[str], method: str, trading:
     )
 
 
+def _candidate(variant: str, trained: TrainedRecipe) -> Candidate:
+    model, fit = trained.model, trained.fit
+    assert fit.test_margins is not None and trained.test_probability is not None
+    return Candidate(
+        variant,
+        model.calibrator.method,
+        fit.best_iteration,
+        fit.test_margins,
+        trained.test_probability,
+        model.theta,
+        model.theta_trade,
+        trained.val_probability,
+    )
+
+
 def load_proof(stored: Artefact) -> Proof:
     return Proof.model_validate_json(stored.read())
 
 
-def load_fit(stored: Artefact) -> Fit:
-    return Fit.from_bytes(stored.read())
+def load_fit(stored: Artefact) -> BoosterFit:
+    return BoosterFit.from_bytes(stored.read())
 
 
 def load_scores(stored: Artefact) -> CellScores:

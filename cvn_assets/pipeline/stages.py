@@ -109,21 +109,16 @@ def _models(settings: Settings) -> Iterator[Stage]:
         on_demand=True,
     )
     for variant in settings.variant_names:
-        loss = settings.variants[variant].loss
+        recipe = settings.recipe_of(variant)
         yield Stage(
             model_name(variant),
-            f"One XGBoost model per cell, cut at its best round on val. It uses {loss.description}.",
+            f"One XGBoost model per cell, cut at its best round on val. It uses {recipe.loss.description}.",
             "cell",
             modelling.train,
             modelling.load_fit,
             after=(VERDICT, DERIVATIVES),
             reads=(FOLD,),
-            settings={
-                "variant": variant,
-                "loss": loss,
-                "trees": settings.trees_of(variant),
-                "tuning": settings.tuning,
-            },
+            settings={"variant": variant, "recipe": recipe.uncalibrated},
         )
     models = tuple(map(model_name, settings.variant_names))
     yield Stage(

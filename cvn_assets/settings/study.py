@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from cvn_assets.settings.base import Section
 from cvn_assets.settings.limits import ForensicLimits, GateLimits, Trading
 from cvn_assets.settings.market import Data, Features, Label, Synthetic, WalkForward
-from cvn_assets.settings.training import BASELINE, Calibration, Trees, Tuning, Variant
+from cvn_assets.settings.training import BASELINE, Calibration, Recipe, Trees, Tuning, Variant
 from cvn_assets.settings.variants import check_variants, merge_variants
 
 
@@ -40,9 +40,9 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _variants_change_something(self) -> Self:
-        baseline = self.variants[BASELINE].loss, self.trees_of(BASELINE)
-        for name, variant in self.variants.items():
-            if name != BASELINE and (variant.loss, self.trees_of(name)) == baseline:
+        baseline = self.recipe_of(BASELINE)
+        for name in self.variants:
+            if name != BASELINE and self.recipe_of(name) == baseline:
                 raise ValueError(
                     f"variants: '{name}' is the baseline under another name;"
                     " change its loss or its trees, or remove it"
@@ -55,3 +55,7 @@ class Settings(Section):
 
     def trees_of(self, variant: str) -> Trees:
         return self.trees.changed(**self.variants[variant].trees)
+
+    def recipe_of(self, variant: str) -> Recipe:
+        loss, trees = self.variants[variant].loss, self.trees_of(variant)
+        return Recipe(loss=loss, trees=trees, tuning=self.tuning, calibration=self.calibration)

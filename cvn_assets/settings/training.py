@@ -1,4 +1,4 @@
-"""Settings that shape a model: the loss and its guardrails, trees, variants and calibration."""
+"""Settings that shape a model: the loss and its guardrails, trees, variants, calibration and the recipe."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, get_args
@@ -89,6 +89,20 @@ class Tuning(Section):
 
 class Calibration(Section):
     method: CalibrationMethod = "focal_inverse"
+
+
+class Recipe(Section):
+    """All the settings that turn a fold into a model. A variant is a recipe with a name."""
+
+    loss: Loss = Field(default_factory=Loss)
+    trees: Trees = Field(default_factory=Trees)
+    tuning: Tuning = Field(default_factory=Tuning)
+    calibration: Calibration = Field(default_factory=Calibration)
+
+    @property
+    def uncalibrated(self) -> Self:
+        """All that the trees depend on. Recipes that agree in this can share one booster."""
+        return self.changed(calibration={"method": "none"})
 
 
 BUILT_IN_VARIANTS: Mapping[str, Mapping[str, float]] = {

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from cvn_assets.market.candles import read_candles
-from cvn_assets.models.model import calibrate
-from cvn_assets.models.training import TrainingData, train_variant
+from cvn_assets.models.training.boosting import TrainingData, fit_booster
+from cvn_assets.models.training.recipe import calibrate
 from cvn_assets.settings.study import Settings
 from tests.market import folds_of
 
@@ -18,7 +18,7 @@ def reseeded_predictions(candle_files, seeds):
             names = ("timestamp", "label", "trade_return", "label_end")
             rows = {name: getattr(fold.test, name) for name in names}
             for seed in range(seeds):
-                fit = train_variant(data, settings.variants["none"].loss, settings.trees.changed(seed=seed))
+                fit = fit_booster(data, settings.recipe_of("none").changed(trees={"seed": seed}))
                 model = calibrate(fit, fold.val, settings.calibration.method)
                 probability = model.probabilities(fit.test_margins)
                 own = {"probability": probability, "signal": probability >= model.theta}

@@ -5,9 +5,9 @@ import pandas as pd
 from scipy.special import expit
 
 from cvn_assets.dataset.fold import Fold, Split
-from cvn_assets.models.model import calibrate
-from cvn_assets.models.training import TrainingData, train_variant
-from cvn_assets.settings.training import BUILT_IN_VARIANTS, Loss, Trees
+from cvn_assets.models.training.boosting import TrainingData, fit_booster
+from cvn_assets.models.training.recipe import calibrate
+from cvn_assets.settings.training import BUILT_IN_VARIANTS, Loss, Recipe, Trees
 
 NAMES = ("%-rsi_BTC/USDT:USDT_5m", "rsi<30", "bb[20]", "größe", "noise")
 QUICK = Trees(learning_rate=0.2, n_estimators=40, early_stopping_rounds=8)
@@ -34,7 +34,8 @@ def table_of(split):
 
 
 def fit_on(fold, loss=VARIANTS["standard"], *, trials=0, threads=1, **trees):
-    return train_variant(TrainingData(fold), loss, QUICK.changed(**trees), trials=trials, threads=threads)
+    recipe = Recipe(loss=loss, trees=QUICK.changed(**trees), tuning={"trials": trials})
+    return fit_booster(TrainingData(fold), recipe, threads)
 
 
 def model_on(fold, method="focal_inverse"):

@@ -12,8 +12,8 @@ from benchmarks.calibration import mean_scores
 from cvn_assets.errors import InputError, SettingsError
 from cvn_assets.metrics.probability import brier, ece_hold, log_loss
 from cvn_assets.metrics.thresholds import f1_buy
-from cvn_assets.models.calibrators import Evidence, fit_calibrator
-from cvn_assets.models.model import calibrate
+from cvn_assets.models.calibration.calibrators import CalibrationSet, fit_calibrator
+from cvn_assets.models.training.recipe import calibrate
 from cvn_assets.settings.training import CALIBRATIONS, Calibration, Loss
 from tests.models.folds import VARIANTS, fit_on, made_up_fold, true_probability
 
@@ -26,7 +26,7 @@ NEW = np.linspace(-6, 6, 101)
 
 def fitted(method, margins=MARGINS, labels=LABELS, weights=None):
     weights = np.ones(len(labels)) if weights is None else weights
-    return fit_calibrator(method, Evidence(margins, labels, weights, Loss()))
+    return fit_calibrator(method, CalibrationSet(margins, labels, weights, Loss()))
 
 
 def test_isotonic_matches_scikit_learn():
@@ -116,9 +116,12 @@ def test_theta_respects_the_ties_of_isotonic():
     probability = model.probabilities(fit.val_margins)
     best = max(metrics.f1_score(fold.val.label, probability >= cut) for cut in np.unique(probability))
     assert f1_buy(fold.val.label, probability >= model.theta) == pytest.approx(best)
-    assert calibrate(fit, fold.val, "sigmoid") == calibrate(fit, fold.val, "platt")
+
+
+def test_a_method_is_known_by_its_names_alone():
+    assert Calibration(method="sigmoid") == Calibration(method="platt")
     with pytest.raises(SettingsError, match="isotonic"):
-        calibrate(fit, fold.val, "isotonik")
+        Calibration.checked({"method": "isotonik"})
 
 
 def test_metrics_match_scikit_learn():

@@ -7,9 +7,9 @@ from sklearn.metrics import log_loss
 
 from cvn_assets import focal_loss_eval, focal_loss_obj
 from cvn_assets.errors import DerivativeError, DivergedFitError, InputError, SettingsError
-from cvn_assets.models import focal
-from cvn_assets.models.objective import Objective
-from cvn_assets.models.proof import prove_derivatives
+from cvn_assets.models.losses import focal
+from cvn_assets.models.losses.objective import Objective
+from cvn_assets.models.losses.proof import prove_derivatives
 from cvn_assets.settings.study import Settings
 from cvn_assets.settings.training import Loss
 
@@ -130,8 +130,8 @@ def test_the_proof_catches_a_formula_that_is_wrong_by_too_little_to_measure(monk
     right = focal.class_derivatives
 
     def wrong(*terms):
-        fall, curvature = right(*terms)
-        return fall, curvature + curvature / 10**7
+        descent, curvature = right(*terms)
+        return descent, curvature + curvature / 10**7
 
     monkeypatch.setattr(focal, "class_derivatives", wrong)
     proof = prove_derivatives()

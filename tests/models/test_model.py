@@ -11,9 +11,9 @@ import pytest
 from cvn_assets import FocalClassifier, load_model
 from cvn_assets.dataset.fold_table import read_fold
 from cvn_assets.errors import ConstantModelError, InputError, MissingFeatureError, ModelFileError
-from cvn_assets.models import archive
-from cvn_assets.models.model import calibrate
-from cvn_assets.models.scoring import score_file
+from cvn_assets.models.model_file import archive
+from cvn_assets.models.scoring.user_files import score_file
+from cvn_assets.models.training.recipe import calibrate
 from cvn_assets.settings.training import CALIBRATIONS
 from tests.models.folds import NAMES, fit_on, made_up_fold, model_on, table_of
 
@@ -64,7 +64,7 @@ def test_any_damage_is_a_named_error(model, tmp_path):
     whole, path = model.to_bytes(), tmp_path / "m.cvn"
     places = [*range(0, len(whole), len(whole) // 40), len(whole) - 1]
     flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in places]
-    for content in [*flipped, *(whole[:at] for at in places), fit_on(FOLD).to_bytes(), model.forest.content]:
+    for content in [*flipped, *(whole[:at] for at in places), fit_on(FOLD).to_bytes(), model.booster.content]:
         path.write_bytes(content)
         with pytest.raises(ModelFileError, match=r"m\.cvn"):
             load_model(path)

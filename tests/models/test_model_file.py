@@ -15,8 +15,9 @@ import pytest
 
 from cvn_assets import load_model
 from cvn_assets.errors import InputError, ModelFileError
-from cvn_assets.models import archive
-from cvn_assets.models.model import Model, calibrate
+from cvn_assets.models.model import Model
+from cvn_assets.models.model_file import archive
+from cvn_assets.models.training.recipe import calibrate
 from tests.models.folds import fit_on, made_up_fold, table_of
 
 FOLD = made_up_fold()

@@ -6,13 +6,14 @@ import pytest
 
 from cvn_assets.dataset.features import LONGEST_BRIDGED_GAP, WARM_UP_BARS
 from cvn_assets.errors import InputError
-from cvn_assets.models.crypto_names import is_same_crypto
 from cvn_assets.models.model import Model
-from cvn_assets.models.provenance import Provenance
-from cvn_assets.pipeline.provenance import provenance_of
+from cvn_assets.models.model_file.provenance import Provenance
+from cvn_assets.models.scoring.crypto_names import is_same_crypto
+from cvn_assets.pipeline import names
+from cvn_assets.pipeline.capturing import PROVENANCE_FILE, load_fold
 from cvn_assets.pipeline.study import Study
 from cvn_assets.settings.study import Settings
-from cvn_assets.store.home import Home
+from cvn_assets.store.opening import open_home
 from tests.market import folds_of, made_up_candles
 from tests.models.folds import model_on
 
@@ -98,10 +99,11 @@ def test_a_studys_model_refuses_an_edited_function(tmp_path, capsys, column, old
     settings = Settings(
         synthetic={"cryptos": 1, "bars": 5000}, walk_forward={"folds": 1}, features={"extra": extra}
     )
-    study = Study(Home(tmp_path / "home"), settings)
+    study = Study(open_home(tmp_path / "home"), settings)
     (cell,) = study.source.cells
-    fold = study.source.fold(cell)
-    made = replace(model_on(fold), provenance=provenance_of(study, cell, fold))
+    captured = study.make(names.FOLD, cell).artefact
+    fold = load_fold(captured)
+    made = replace(model_on(fold), provenance=Provenance.model_validate_json(captured.read(PROVENANCE_FILE)))
     model = Model.from_bytes(made.to_bytes())
     assert model == made
     assert (model.provenance.crypto, model.provenance.label) == (cell.crypto, settings.label)

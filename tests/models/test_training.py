@@ -11,13 +11,13 @@ from scipy.special import expit
 from cvn_assets import focal_loss_eval
 from cvn_assets.errors import ConstantModelError, DivergedFitError, InputError
 from cvn_assets.metrics.ranking import roc_auc
-from cvn_assets.models.bins import quantise
-from cvn_assets.models.boosting import xgboost_params
-from cvn_assets.models.fit import Fit
-from cvn_assets.models.model import calibrate
-from cvn_assets.models.objective import Objective
-from cvn_assets.models.training import TrainingData, train_variant
-from cvn_assets.settings.training import CALIBRATIONS, Loss
+from cvn_assets.models.learners.xgboost import xgboost_params
+from cvn_assets.models.learners.xgboost_bins import quantise
+from cvn_assets.models.losses.objective import Objective
+from cvn_assets.models.training.booster_fit import BoosterFit
+from cvn_assets.models.training.boosting import TrainingData, fit_booster
+from cvn_assets.models.training.recipe import calibrate
+from cvn_assets.settings.training import CALIBRATIONS, Loss, Recipe
 from tests.models.folds import LOG_LOSS, QUICK, VARIANTS, fit_on, made_up_fold
 
 FOLD = made_up_fold()
@@ -28,7 +28,7 @@ def with_train(fold=FOLD, **changes):
 
 
 def trees_of(fit):
-    return json.loads(fit.forest.content)["learner"]["gradient_booster"]["model"]["trees"]
+    return json.loads(fit.booster.content)["learner"]["gradient_booster"]["model"]["trees"]
 
 
 @pytest.mark.parametrize("weight", [None, np.tile([0.5, 1.5], 2000)])
@@ -69,10 +69,10 @@ def test_focus_does_not_shrink_the_trees():
 
 
 def test_the_stored_fit_is_cut_at_the_round_of_lowest_val_loss():
-    fit = Fit.from_bytes(fit_on(FOLD, n_estimators=200).to_bytes())
+    fit = BoosterFit.from_bytes(fit_on(FOLD, n_estimators=200).to_bytes())
     assert len(trees_of(fit)) == fit.best_iteration == np.argmin(fit.learning_curve) + 1
     assert len(fit.learning_curve) == fit.best_iteration + QUICK.early_stopping_rounds
-    assert np.array_equal(fit.forest.margins(FOLD.val.features), fit.val_margins)
+    assert np.array_equal(fit.booster.margins(FOLD.val.features), fit.val_margins)
     assert focal_loss_eval(FOLD.val.label, fit.val_margins) == pytest.approx(min(fit.learning_curve))
 
 
@@ -97,14 +97,14 @@ def test_class_weights_neither_stop_the_fit_nor_inflate_its_probabilities():
 
 
 def test_results_depend_on_the_seed_but_not_on_threads_or_earlier_fits(monkeypatch):
-    monkeypatch.setattr("cvn_assets.models.training._CELLS_PER_THREAD", 1)
+    monkeypatch.setattr("cvn_assets.models.learners.xgboost._VALUES_PER_THREAD", 1)
     fold = made_up_fold(rows=12_000)
     shared = TrainingData(fold)
-    train_variant(shared, LOG_LOSS, QUICK.changed(seed=5))
+    fit_booster(shared, Recipe(loss=LOG_LOSS, trees=QUICK.changed(seed=5)))
     alone = fit_on(fold, n_estimators=8).to_bytes()
-    assert train_variant(shared, VARIANTS["standard"], QUICK.changed(n_estimators=8)).to_bytes() == alone
+    assert fit_booster(shared, Recipe(trees=QUICK.changed(n_estimators=8))).to_bytes() == alone
     assert fit_on(fold, n_estimators=8, threads=3).to_bytes() == alone
-    assert fit_on(fold, n_estimators=8, seed=1).forest != Fit.from_bytes(alone).forest
+    assert fit_on(fold, n_estimators=8, seed=1).booster != BoosterFit.from_bytes(alone).booster
 
 
 def test_test_rows_change_no_model_calibrator_or_theta():
@@ -119,7 +119,9 @@ def test_tuning_is_seeded_and_improves_poor_settings():
     tuned = fit_on(FOLD, trials=8, **poor)
     assert min(tuned.learning_curve) < min(fit_on(FOLD, **poor).learning_curve)
     assert tuned.to_bytes() == fit_on(FOLD, trials=8, **poor).to_bytes()
-    assert train_variant(TrainingData(FOLD), tuned.loss, tuned.trees).forest == tuned.forest
+    assert (
+        fit_booster(TrainingData(FOLD), Recipe(loss=tuned.loss, trees=tuned.trees)).booster == tuned.booster
+    )
 
 
 def test_a_rare_flag_keeps_its_own_bin():
@@ -187,7 +189,7 @@ def test_unusable_rows_are_refused(changes, cause):
 
 
 def test_reading_stored_work_imports_no_heavy_library():
-    script = "import sys, cvn_assets.models.training, cvn_assets.models.model, cvn_assets.models.proof\n"
+    script = "import sys, cvn_assets.models.training.recipe, cvn_assets.models.losses.proof\n"
     shown = subprocess.run(
         [sys.executable, "-c", script + "print(*sys.modules)"], capture_output=True, check=True
     )

@@ -12,7 +12,7 @@ import yaml
 
 from cvn_assets.definitions import build_definitions
 from cvn_assets.forensics.checks import CHECKS
-from cvn_assets.models.proof import prove_derivatives
+from cvn_assets.models.losses.proof import prove_derivatives
 from cvn_assets.pipeline.adopting import resume
 from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime.instance import instance_config, open_instance

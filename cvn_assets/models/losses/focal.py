@@ -1,7 +1,7 @@
 """The focal loss −α_t (1 − p_t)^γ log p_t and its derivatives with respect to the margin.
 
-For a row of one class, `hit` is p_t, `miss` is 1 − p_t and `surprise` is −log p_t. Each is computed
-directly from the margin, never from another by subtraction, so none loses its digits in the tails.
+For a row of one class, `p_t` is that class's probability, `q_t` is 1 − p_t and `cross_entropy` is −log p_t.
+Each comes directly from the margin, never from another by subtraction, so none loses digits in the tails.
 """
 
 from collections.abc import Iterable, Iterator
@@ -25,9 +25,9 @@ class Block(NamedTuple):
     """Neighbouring rows, with what each adds to the loss of one class."""
 
     rows: slice
-    against: NDArray
+    sign: NDArray
     """−1 where the class is BUY and +1 where it is NOT_BUY."""
-    share: NDArray
+    weight: NDArray
     """α_t, times the class's part of the label."""
     adds: bool = False
     """Soft labels take two blocks, one for each class. This is the second."""
@@ -36,9 +36,23 @@ class Block(NamedTuple):
 def focal_loss_obj(
     y_true: ArrayLike, y_pred: ArrayLike, gamma: float = 2.0, alpha: float = 0.25
 ) -> tuple[NDArray, NDArray]:
-    """The gradient and Hessian of the focal loss at the margins `y_pred`, the Hessian floored at 1e-7.
+    """The gradient and Hessian of the focal loss, for use as a boosting library's custom objective.
 
-    Labels may be soft. float32 margins give float32 results; any others give float64.
+    Args:
+        y_true: The labels: 1 for BUY, 0 for NOT_BUY, or soft ones between.
+        y_pred: One margin (log-odds) for each label. These are not probabilities.
+        gamma: How much less well-classified rows count, from 0 to 10.
+        alpha: The weight of BUY rows, from 0 to 1. The others weigh 1 − alpha.
+
+    Returns:
+        Two arrays shaped as `y_pred`, the Hessian floored at 1e-7. They are float32 if the margins are, and
+        otherwise float64.
+
+    Example:
+        >>> from cvn_assets import focal_loss_obj
+        >>> gradient, hessian = focal_loss_obj([0, 1], [0.0, 0.0], gamma=2.0, alpha=0.25)
+        >>> gradient.round(4).tolist(), hessian.round(4).tolist()
+        ([0.2237, -0.0746], [0.2994, 0.0998])
     """
     loss = Loss.checked({"gamma": gamma, "alpha": alpha}, "focal loss")
     labels, margins = _checked_rows(y_true, y_pred)
@@ -47,31 +61,43 @@ def focal_loss_obj(
 
 
 def focal_loss_eval(y_true: ArrayLike, y_pred: ArrayLike, gamma: float = 2.0, alpha: float = 0.25) -> float:
-    """The mean focal loss at the margins `y_pred`. Lower is better."""
+    """The mean focal loss. Lower is better.
+
+    Args:
+        y_true: The labels: 1 for BUY, 0 for NOT_BUY, or soft ones between.
+        y_pred: One margin (log-odds) for each label. These are not probabilities.
+        gamma: How much less well-classified rows count, from 0 to 10.
+        alpha: The weight of BUY rows, from 0 to 1. The others weigh 1 − alpha.
+
+    Example:
+        >>> from cvn_assets import focal_loss_eval
+        >>> round(focal_loss_eval([0, 1], [0.0, 0.0], gamma=2.0, alpha=0.25), 4)
+        0.0866
+    """
     loss = Loss.checked({"gamma": gamma, "alpha": alpha}, "focal loss")
     labels, margins = _checked_rows(y_true, y_pred)
     return total_loss(blocks_of(labels, loss.alpha, np.float64), margins, loss.gamma) / len(labels)
 
 
-def class_loss(miss: Any, surprise: Any, gamma: Any) -> Any:
+def class_loss(q_t: Any, cross_entropy: Any, gamma: Any) -> Any:
     """One class's loss, before α_t. Plain arithmetic, so that the proof can run it on symbols."""
-    return miss**gamma * surprise
+    return q_t**gamma * cross_entropy
 
 
-def class_derivatives(hit: Any, miss: Any, surprise: Any, gamma: Any, share: Any) -> tuple[Any, Any]:
-    """How fast `share` × `class_loss` falls as the margin moves toward the class, and its curvature."""
-    focus = miss**gamma * share
-    focused_surprise = gamma * surprise
+def class_derivatives(p_t: Any, q_t: Any, cross_entropy: Any, gamma: Any, weight: Any) -> tuple[Any, Any]:
+    """How fast `weight` × `class_loss` falls as the margin moves toward the class, and its curvature."""
+    modulation = q_t**gamma * weight
+    gamma_entropy = gamma * cross_entropy
     # In place, which spares the cache six more arrays.
-    fall = focused_surprise * hit
-    fall += miss
-    curvature = gamma + 1 - focused_surprise
-    curvature *= miss
-    curvature += gamma * fall
-    curvature *= hit
-    curvature *= focus
-    fall *= focus
-    return fall, curvature
+    descent = gamma_entropy * p_t
+    descent += q_t
+    curvature = gamma + 1 - gamma_entropy
+    curvature *= q_t
+    curvature += gamma * descent
+    curvature *= p_t
+    curvature *= modulation
+    descent *= modulation
+    return descent, curvature
 
 
 def blocks_of(labels: NDArray, alpha: float, precision: DTypeLike) -> Iterator[Block]:
@@ -79,36 +105,38 @@ def blocks_of(labels: NDArray, alpha: float, precision: DTypeLike) -> Iterator[B
     for start in range(0, len(labels), step):
         rows = slice(start, start + step)
         buy = labels[rows].astype(precision, copy=False)
-        against = 1 - 2 * buy
-        if np.abs(against).min() < 1:
+        sign = 1 - 2 * buy
+        if np.abs(sign).min() < 1:
             yield Block(rows, np.full_like(buy, -1), alpha * buy)
             yield Block(rows, np.ones_like(buy), (1 - alpha) * (1 - buy), adds=True)
         else:
-            yield Block(rows, against, (2 * alpha - 1) * buy + (1 - alpha))
+            yield Block(rows, sign, (2 * alpha - 1) * buy + (1 - alpha))
 
 
 def derivatives(blocks: Iterable[Block], margins: NDArray, gamma: float) -> tuple[NDArray, NDArray]:
     """Each row's gradient and floored Hessian, in the margins' precision."""
     gradient, hessian = np.empty((2, len(margins)), margins.dtype)
-    for rows, against, share, adds in blocks:
-        fall, curvature = class_derivatives(*_probabilities(against * margins[rows]), gamma, share)
+    for rows, sign, weight, adds in blocks:
+        descent, curvature = class_derivatives(*_probabilities(sign * margins[rows]), gamma, weight)
         if adds:
-            gradient[rows] += fall * against
+            gradient[rows] += descent * sign
             hessian[rows] += curvature
         else:
-            np.multiply(fall, against, out=gradient[rows])
+            np.multiply(descent, sign, out=gradient[rows])
             hessian[rows] = curvature
-    # The true Hessian is negative on badly missed rows, and XGBoost does not clip it.
+    # The true Hessian is negative on badly missed rows, and a learner may not clip it.
     return gradient, hessian.clip(HESSIAN_FLOOR, np.inf, out=hessian)
 
 
 def total_loss(blocks: Iterable[Block], margins: NDArray, gamma: float) -> float:
     total = 0.0
-    for rows, against, share, _ in blocks:
-        error = against * margins[rows]
-        _, miss, surprise = _probabilities(error)
-        # Past the limit the surprise grows one for one with the margin.
-        total += float((class_loss(miss, np.maximum(surprise, error), gamma) * share).sum(dtype=np.float64))
+    for rows, sign, weight, _ in blocks:
+        error = sign * margins[rows]
+        _, q_t, cross_entropy = _probabilities(error)
+        # Past the limit the cross-entropy grows one for one with the margin.
+        total += float(
+            (class_loss(q_t, np.maximum(cross_entropy, error), gamma) * weight).sum(dtype=np.float64)
+        )
     return total
 
 
@@ -123,10 +151,10 @@ def true_probability(margins: NDArray, loss: Loss) -> NDArray:
 
 
 def _probabilities(error: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    """`hit`, `miss` and `surprise`, from margins signed against the row's class."""
-    odds_against = np.exp(error.clip(-_MARGIN_LIMIT, _MARGIN_LIMIT))
-    hit = 1 / (1 + odds_against)
-    return hit, odds_against * hit, np.log1p(odds_against)
+    """`p_t`, `q_t` and `cross_entropy`, from margins signed against the row's class."""
+    odds_of_error = np.exp(error.clip(-_MARGIN_LIMIT, _MARGIN_LIMIT))
+    p_t = 1 / (1 + odds_of_error)
+    return p_t, odds_of_error * p_t, np.log1p(odds_of_error)
 
 
 def _checked_rows(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[NDArray, NDArray]:

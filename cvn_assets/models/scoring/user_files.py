@@ -13,10 +13,10 @@ from cvn_assets.dataset.fold_values import read_indexes
 from cvn_assets.errors import InputError, MissingFeatureError
 from cvn_assets.events import log_event
 from cvn_assets.market.candles import read_candles
-from cvn_assets.models.crypto_names import crypto_of_candles, crypto_of_table
-from cvn_assets.models.fit import usual_step_seconds
 from cvn_assets.models.model import Model
-from cvn_assets.models.recognition import check_name
+from cvn_assets.models.model_file.record import usual_step_seconds
+from cvn_assets.models.scoring.crypto_names import crypto_of_candles, crypto_of_table
+from cvn_assets.models.scoring.recognition import check_name
 
 
 def score_file(

@@ -6,8 +6,8 @@ import pandas as pd
 
 from cvn_assets.errors import InputError
 from cvn_assets.events import log_event
-from cvn_assets.models.crypto_names import is_same_crypto
-from cvn_assets.models.provenance import Provenance
+from cvn_assets.models.model_file.provenance import Provenance
+from cvn_assets.models.scoring.crypto_names import is_same_crypto
 
 _ANYWAY = "use a model of that crypto, or score it anyway with --any-crypto or any_crypto=True"
 

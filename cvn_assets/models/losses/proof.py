@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict
 
 from cvn_assets.dataset.fold import Split
 from cvn_assets.errors import DerivativeError
-from cvn_assets.models import focal
-from cvn_assets.models.objective import Objective
+from cvn_assets.models.losses import focal
+from cvn_assets.models.losses.objective import Objective
 from cvn_assets.settings.training import Loss
 
 STEP = 1e-5
@@ -56,10 +56,10 @@ def prove_derivatives() -> Proof:
     hessian = gradient.diff(p) * p * (1 - p)
 
     coded_loss = coded_gradient = coded_hessian = 0
-    for sign, share, hit in ((1, y * alpha, p), (-1, (1 - y) * (1 - alpha), 1 - p)):
-        fall, curvature = focal.class_derivatives(hit, 1 - hit, -sympy.log(hit), gamma, share)
-        coded_loss += share * focal.class_loss(1 - hit, -sympy.log(hit), gamma)
-        coded_gradient -= sign * fall
+    for sign, weight, p_t in ((1, y * alpha, p), (-1, (1 - y) * (1 - alpha), 1 - p)):
+        descent, curvature = focal.class_derivatives(p_t, 1 - p_t, -sympy.log(p_t), gamma, weight)
+        coded_loss += weight * focal.class_loss(1 - p_t, -sympy.log(p_t), gamma)
+        coded_gradient -= sign * descent
         coded_hessian += curvature
 
     # With the powers and logarithms as unknowns, each difference is a rational function: zero or not.

@@ -6,7 +6,8 @@ import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 
 from cvn_assets.errors import TrainingError
-from cvn_assets.models.boosting import Boosted, Watch
+from cvn_assets.models.learners.early_stopping import Callback
+from cvn_assets.models.training.booster_fit import BoostingRun
 from cvn_assets.settings.training import Trees
 
 SEARCH_SPACE: dict[str, BaseDistribution] = {
@@ -21,40 +22,37 @@ _STARTUP_TRIALS = 5
 _ROUNDS_PER_REPORT = 10
 
 
-def tune(
-    fit: Callable[[Trees, Watch], Boosted], trees: Trees, untuned: Boosted, trials: int
-) -> tuple[Trees, Boosted]:
+def tune(boost: Callable[[Trees, Callback], BoostingRun], untuned: BoostingRun, trials: int) -> BoostingRun:
     """The best of `trials` other settings and the given ones, so tuning never makes the val loss worse."""
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
         study = optuna.create_study(
             direction="minimize",
-            sampler=optuna.samplers.TPESampler(seed=trees.seed, n_startup_trials=_STARTUP_TRIALS),
+            sampler=optuna.samplers.TPESampler(seed=untuned.trees.seed, n_startup_trials=_STARTUP_TRIALS),
             pruner=optuna.pruners.MedianPruner(n_startup_trials=_STARTUP_TRIALS),
         )
-        best = trees, untuned
+        best = untuned
         for _ in range(trials):
             trial = study.ask(SEARCH_SPACE)
-            candidate = trees.changed(**trial.params)
             try:
-                boosted = fit(candidate, _pruning(trial))
+                run = boost(untuned.trees.changed(**trial.params), _pruning(trial))
             except (optuna.TrialPruned, TrainingError):
                 study.tell(trial, state=optuna.trial.TrialState.PRUNED)
                 continue
-            study.tell(trial, boosted.best_loss)
-            if boosted.best_loss < best[1].best_loss:
-                best = candidate, boosted
+            study.tell(trial, run.stopping.best_loss)
+            if run.stopping.best_loss < best.stopping.best_loss:
+                best = run
         return best
     finally:
         optuna.logging.set_verbosity(verbosity)
 
 
-def _pruning(trial: optuna.Trial) -> Watch:
+def _pruning(trial: optuna.Trial) -> Callback:
     """Ends a trial whose val loss trails the median of earlier trials at the same round."""
     reported = 0
 
-    def watch(curve: list[float]) -> None:
+    def report(curve: list[float]) -> None:
         nonlocal reported
         while reported + _ROUNDS_PER_REPORT <= len(curve):
             reported += _ROUNDS_PER_REPORT
@@ -62,4 +60,4 @@ def _pruning(trial: optuna.Trial) -> Watch:
         if trial.should_prune():
             raise optuna.TrialPruned
 
-    return watch
+    return report

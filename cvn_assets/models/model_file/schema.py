@@ -17,8 +17,8 @@ from cvn_assets.errors import InputError, MissingFeatureError
 _NAMES_SHOWN = 5
 
 
-class Columns(BaseModel):
-    """XGBoost sees only positions, so a name may hold any character."""
+class FeatureSchema(BaseModel):
+    """A learner sees only positions, so a name may hold any character."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

@@ -1,19 +1,30 @@
-"""Quantising the train rows, which is all that XGBoost's histogram method sees of them."""
+"""Features as XGBoost takes them. Its histogram method sees only the bins of the train rows."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
-import xgboost
 from numpy.typing import NDArray
 
-from cvn_assets.models.forest import finite
+if TYPE_CHECKING:
+    import xgboost
 
+_LARGEST = np.finfo(np.float32).max
 _ROWS_SORTED_PER_BIN = 256
 
 
-def quantise(features: NDArray[np.float32], max_bin: int) -> xgboost.QuantileDMatrix:
+def finite(features: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A row-major copy in which ±inf, which XGBoost refuses, is an extreme value. NaN stays missing."""
+    copy = np.array(features, np.float32, order="C")
+    return copy.clip(-_LARGEST / 4, _LARGEST / 4, out=copy)
+
+
+def quantise(features: NDArray[np.float32], max_bin: int) -> "xgboost.QuantileDMatrix":
     """Sorting finds the cuts several times faster than XGBoost's sketch does.
 
     XGBoost takes cuts only from another matrix, so it gets a tiny one whose values are the bins' edges.
     """
+    import xgboost
+
     sample = np.sort(np.random.default_rng(0).permutation(len(features))[: _ROWS_SORTED_PER_BIN * max_bin])
     edges = np.full((max_bin, features.shape[1]), np.nan, np.float32)
     for at, column in enumerate(features.T):

@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from scipy.special import expit, log_expit
 
 from cvn_assets.errors import InputError
-from cvn_assets.models.focal import true_probability
-from cvn_assets.models.logistic import fit_logistic, minimise_log_loss
+from cvn_assets.models.calibration.logistic import fit_logistic, minimise_log_loss
+from cvn_assets.models.losses.focal import true_probability
 from cvn_assets.settings.training import CalibrationMethod, Loss
 
 # No finite sample justifies certainty, and one wrong certainty makes log loss infinite.
@@ -18,7 +18,7 @@ LEAST_PROBABILITY = 1e-6
 
 
 @dataclass(frozen=True)
-class Evidence:
+class CalibrationSet:
     """What a calibrator may learn from: the val rows, and how the model was trained."""
 
     margins: NDArray[np.float64]
@@ -36,7 +36,7 @@ class _Calibrator(BaseModel):
         return self._map(np.asarray(margins, np.float64)).clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
 
     @classmethod
-    def fit(cls, val: Evidence) -> Self:
+    def fit(cls, val: CalibrationSet) -> Self:
         raise NotImplementedError
 
     def _map(self, margins: NDArray) -> NDArray:
@@ -47,7 +47,7 @@ class Uncalibrated(_Calibrator):
     method: Literal["none"] = "none"
 
     @classmethod
-    def fit(cls, val: Evidence) -> Self:
+    def fit(cls, val: CalibrationSet) -> Self:
         return cls()
 
     def _map(self, margins: NDArray) -> NDArray:
@@ -68,7 +68,7 @@ class Isotonic(_Calibrator):
         return self
 
     @classmethod
-    def fit(cls, val: Evidence) -> Self:
+    def fit(cls, val: CalibrationSet) -> Self:
         from scipy.optimize import isotonic_regression
 
         margins, tie = np.unique(val.margins, return_inverse=True)
@@ -87,7 +87,7 @@ class Platt(_Calibrator):
     intercept: float
 
     @classmethod
-    def fit(cls, val: Evidence) -> Self:
+    def fit(cls, val: CalibrationSet) -> Self:
         (slope,), intercept = fit_logistic(val.margins[None], _platt_targets(val), val.weights)
         return cls(slope=slope, intercept=intercept)
 
@@ -102,7 +102,7 @@ class Temperature(_Calibrator):
     temperature: float = Field(gt=0)
 
     @classmethod
-    def fit(cls, val: Evidence) -> Self:
+    def fit(cls, val: CalibrationSet) -> Self:
         # Log loss is convex in 1 / temperature.
         bounds = np.exp(-10), np.exp(10)
         (slope,) = minimise_log_loss(val.margins[None], val.labels, val.weights, [bounds])
@@ -121,7 +121,7 @@ class Beta(_Calibrator):
     c: float
 
     @classmethod
-    def fit(cls, val: Evidence) -> Self:
+    def fit(cls, val: CalibrationSet) -> Self:
         terms = np.array([log_expit(val.margins), -log_expit(-val.margins)])
         (a, b), c = fit_logistic(terms, val.labels, val.weights, rising=True)
         return cls(a=a, b=b, c=c)
@@ -136,7 +136,7 @@ class Hybrid(_Calibrator):
     platt: Platt
 
     @classmethod
-    def fit(cls, val: Evidence) -> Self:
+    def fit(cls, val: CalibrationSet) -> Self:
         return cls(isotonic=Isotonic.fit(val), platt=Platt.fit(val))
 
     def _map(self, margins: NDArray) -> NDArray:
@@ -151,7 +151,7 @@ class FocalInverse(_Calibrator):
     buy_tilt: float = Field(gt=0)
 
     @classmethod
-    def fit(cls, val: Evidence) -> Self:
+    def fit(cls, val: CalibrationSet) -> Self:
         return cls(loss=val.loss, buy_tilt=val.buy_tilt)
 
     def _map(self, margins: NDArray) -> NDArray:
@@ -176,7 +176,7 @@ _CALIBRATORS: dict[str, type[Calibrator]] = {
 }
 
 
-def fit_calibrator(method: CalibrationMethod, val: Evidence) -> Calibrator:
+def fit_calibrator(method: CalibrationMethod, val: CalibrationSet) -> Calibrator:
     if not ((val.labels == 0) | (val.labels == 1)).all():
         raise InputError(
             "calibrators need labels of 0 and 1; smooth labels with eps_buy and eps_hold instead"
@@ -186,7 +186,7 @@ def fit_calibrator(method: CalibrationMethod, val: Evidence) -> Calibrator:
     return _CALIBRATORS[method].fit(val)
 
 
-def _platt_targets(val: Evidence) -> NDArray:
+def _platt_targets(val: CalibrationSet) -> NDArray:
     """Labels moved in by one row's worth, which keeps the slope finite when val is separable."""
     buys = val.weights[val.labels == 1].sum()
     others = val.weights.sum() - buys

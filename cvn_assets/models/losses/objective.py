@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from cvn_assets.dataset.fold import Split
 from cvn_assets.errors import ConstantModelError
-from cvn_assets.models import focal
+from cvn_assets.models.losses import focal
 from cvn_assets.settings.training import Loss
 
 # Sums of multiples of this are exact in float64, so the order in which threads add them cannot matter.
@@ -22,6 +22,7 @@ class Objective:
                 " use a value between 0 and 1"
             )
         self._gamma = loss.gamma
+        self.train_rows, self.val_rows = len(train), len(val)
         weights = _weights(train)
         rate = float(np.average(_smoothed(train.label, loss), weights=weights))
         self.base_margin = _best_constant(rate, loss)
@@ -39,7 +40,7 @@ class Objective:
         self._val = _blocks(val, loss, val_weights / val_weights.mean())
 
     def derivatives(self, margins: NDArray[np.float32]) -> tuple[NDArray, NDArray]:
-        """What XGBoost is given for each train row: the gradient and Hessian, weighted and scaled."""
+        """What the learner is given for each train row: the gradient and Hessian, weighted and scaled."""
         pair = focal.derivatives(self._train, margins, self._gamma)
         for values in pair:
             values *= 1 / _GRID
@@ -69,7 +70,7 @@ def _weights(split: Split) -> NDArray[np.float64]:
 
 def _blocks(split: Split, loss: Loss, weights: NDArray) -> list[focal.Block]:
     return [
-        block._replace(share=(block.share * weights[block.rows]).astype(np.float32))
+        block._replace(weight=(block.weight * weights[block.rows]).astype(np.float32))
         for block in focal.blocks_of(_smoothed(split.label, loss), loss.alpha, np.float32)
     ]
 

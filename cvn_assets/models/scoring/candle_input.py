@@ -11,13 +11,13 @@ from cvn_assets.events import log_event
 from cvn_assets.market.columns import COLUMNS, PRICES
 from cvn_assets.market.quality import bar_step, describe_candles
 from cvn_assets.market.timeframe import timeframe_name
-from cvn_assets.models.fit import Record
-from cvn_assets.models.provenance import Provenance
-from cvn_assets.models.recognition import check_crypto, check_extra
+from cvn_assets.models.model_file.provenance import Provenance
+from cvn_assets.models.model_file.record import TrainingRecord
+from cvn_assets.models.scoring.recognition import check_crypto, check_extra
 
 
 def candle_features(
-    record: Record,
+    record: TrainingRecord,
     provenance: Provenance,
     candles: pd.DataFrame,
     extra: str | None,
@@ -38,7 +38,7 @@ def candle_features(
     return features
 
 
-def _require_same_features(record: Record, candles: pd.DataFrame, features: pd.DataFrame) -> None:
+def _require_same_features(record: TrainingRecord, candles: pd.DataFrame, features: pd.DataFrame) -> None:
     # A user's own `volume` or `range` shares a name with a built-in feature, and nothing else.
     if 2 * features.columns.isin(record.columns.names).sum() <= len(features.columns):
         raise MissingFeatureError(
