@@ -160,6 +160,14 @@ def reordered(fold: Fold, order: str) -> Fold:
     return replace(fold, train=train, val=fold.val if order == "train shuffled" else val)
 
 
+def thinned(fold: Fold, share: float, random: np.random.Generator) -> Fold:
+    """The fold with about that share of its rows dropped at random."""
+    train, val = (
+        split.take(np.flatnonzero(random.random(len(split)) >= share)) for split in (fold.train, fold.val)
+    )
+    return replace(fold, train=train, val=val)
+
+
 def shortened(fold: Fold, train_rows: int) -> Fold:
     """The end of train, and a quarter as many rows from the start of val."""
     train, val = fold.train.take(slice(-train_rows, None)), fold.val.take(slice(train_rows // 4))

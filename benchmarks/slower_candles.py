@@ -1,6 +1,6 @@
 """How often a slower candle is blocked when joined at its open, and left alone when joined at its close.
 
-    python -m benchmarks.slower_candles [--universe] [--seed N] [--each N]
+    python -m benchmarks.slower_candles [--universe] [--seed N] [--each N] [--dropped SHARE]
 
 Each try adds one column to a real fold. Its ratio (4 to 24 bars), its phase, the coin, the fold, the
 feature set, the label and whether the optional columns are there are drawn at random.
@@ -16,7 +16,16 @@ import pandas as pd
 from numpy.random import Generator
 
 from benchmarks.planting import CANDLE_FEATURES, at_rows, slower_feature, with_added
-from benchmarks.sample_folds import FEATURE_SETS, LABELS, Sample, bare, real_candles, samples, universe
+from benchmarks.sample_folds import (
+    FEATURE_SETS,
+    LABELS,
+    Sample,
+    bare,
+    real_candles,
+    samples,
+    thinned,
+    universe,
+)
 from cvn_assets import diagnose
 from cvn_assets.dataset.fold import Fold
 
@@ -60,8 +69,10 @@ def main() -> None:
     parser.add_argument("--universe", action="store_true", help="use the 1h candles of other coins")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--each", type=int, default=20, help="folds for each row of the table")
+    parser.add_argument("--dropped", type=float, default=0, help="share of the rows to drop at random")
     given = parser.parse_args()
     random = np.random.default_rng(given.seed)
+    dropping = np.random.default_rng([given.seed, 1])
     found = [universe()] if given.universe else [real_candles(each) for each in ("5m", "15m", "1h")]
     counts = Counter[tuple[str, str, str]]()
     rows = list(product(("this coin", "another coin"), CANDLE_FEATURES))
@@ -69,7 +80,7 @@ def main() -> None:
         for coin, kind in rows:
             source = sample.candles if coin == "this coin" else others[random.integers(len(others))]
             for joined, fold in joined_folds(sample, source, kind, random).items():
-                counts[coin, kind, f"{joined}: {outcome(fold)}"] += 1
+                counts[coin, kind, f"{joined}: {outcome(thinned(fold, given.dropped, dropping))}"] += 1
     print(f"| Candle of | Feature, in {given.each} folds | {' | '.join(_COLUMNS)} |\n{'| --- ' * 6}|")
     for coin, kind in rows:
         print(f"| {coin} | {kind} | {' | '.join(str(counts[coin, kind, each]) for each in _COLUMNS)} |")

@@ -13,6 +13,8 @@ PERIODS = (*range(2, 25), 30, 32, 36, 48, 60, 72, 96)
 """Tried on a column that changes on every row. One that holds its value shows its own period."""
 MIN_JUMP = 1.25
 JUMP_SIGMAS = 5.0
+MAX_GAP_SPREAD = 0.5
+"""The coefficient of variation of the rows to a candle. Changes that come at random have about 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +41,8 @@ def cycles_like(known: Mapping[int, Cycle], rows: Rows) -> dict[int, Cycle]:
 def _placed(rows: Rows, periods: Mapping[int, int]) -> dict[int, Cycle]:
     held, cycles = rows.is_held, {}
     for column, bars in periods.items():
-        sizes = _change_sizes(rows.ranks[:, column])
-        opens = _held_opens(np.flatnonzero(sizes), bars) if held[column] else _jumps(sizes, rows.bars % bars)
+        ranks = rows.ranks[:, column]
+        opens = _held_opens(ranks, bars) if held[column] else _jumps(_change_sizes(ranks), rows.bars % bars)
         if len(opens):
             cycles[column] = Cycle(bars, opens)
     return cycles
@@ -50,14 +52,23 @@ def _change_sizes(ranks: NDArray) -> NDArray:
     return np.abs(np.diff(ranks, axis=0, prepend=ranks[:1]))
 
 
-def _held_opens(changes: NDArray[np.intp], bars: int) -> NDArray[np.intp]:
+def _held_opens(ranks: NDArray, bars: int) -> NDArray[np.intp]:
     """Counted from each change, so that missing rows do not put it out of step. None if they keep no beat."""
-    if len(changes) < 6 or (np.diff(changes) % bars == 0).mean() < 0.7:
+    changes = np.flatnonzero(_change_sizes(ranks))
+    if len(changes) < 6:
         return changes[:0]
+    if (np.diff(changes) % bars == 0).mean() < 0.7:
+        return changes if _are_thinned_candles(changes, ranks[changes]) else changes[:0]
     # A flag often keeps its value from one candle to the next.
     rows = np.arange(changes[0], changes[-1] + 1)
     since_change = rows - changes[np.searchsorted(changes, rows, "right") - 1]
     return rows[since_change % bars == 0]
+
+
+def _are_thinned_candles(changes: NDArray[np.intp], values: NDArray) -> bool:
+    """Where rows were dropped, each candle keeps about as many. Unlike a clock, it brings a new value."""
+    gaps = np.diff(changes)
+    return bool(gaps.std() < MAX_GAP_SPREAD * gaps.mean() and len(np.unique(values)) > len(values) / 3)
 
 
 def _jumps(sizes: NDArray, phase: NDArray[np.intp]) -> NDArray[np.intp]:

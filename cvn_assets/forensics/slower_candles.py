@@ -22,6 +22,7 @@ FALSE_BLOCK_RATE, FALSE_SUSPICION_RATE = 1e-4, 3e-3
 MIN_CANDLES = 40
 
 Subject = Literal["direction", "activity"]
+_LEVEL_AUTOCORRELATION = 0.75
 _HELD_FLOOR = 0.22
 """A true signal adds a little, which a long fold would find significant."""
 _CHANGING_FLOOR: dict[Subject, float] = {"direction": 0.3, "activity": 0.45}
@@ -95,6 +96,9 @@ def find_leads(splits: Iterable[Rows], lag: int) -> dict[int, Lead]:
 def _leads(candles: Candles, bars: int, is_held: bool, columns_tried: int) -> Iterator[Lead]:
     """One for each form of the column, and each subject, in which it knows later bars better than closed."""
     forms, before = np.hsplit(candles.own, [2])
+    if np.corrcoef(forms[:, 0], before[:, 0])[0, 1] > _LEVEL_AUTOCORRELATION:
+        # A price's rank is hindsight: it tells where the price will go on to be. Only its change is tested.
+        forms = forms[:, 1:]
     measures = np.concatenate([candles.direction, candles.activity], axis=2)
     earlier = _partial_correlations(forms, measures[:, 1:].reshape(len(forms), -1), before).max(axis=1)
     tries = forms.shape[1] * measures.shape[2] * columns_tried

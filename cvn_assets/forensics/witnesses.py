@@ -30,7 +30,8 @@ def find_witnesses(splits: Sequence[Rows], lag: int, credit: NDArray) -> list[Wi
 
     `credit`, from 0 to 1, is how far each column may be relied on to show its own bar alone.
     """
-    news = [_news(rows, splits[0].persistence > LEVEL) for rows in splits]
+    is_level = splits[0].persistence > LEVEL
+    news = [_news(rows, is_level) for rows in splits]
     total = sum(map(len, splits))
     learnt = np.sum([_fresh_label(rows, lag) @ each for rows, each in zip(splits, news, strict=True)], axis=0)
     learnt *= credit / total
@@ -40,14 +41,31 @@ def find_witnesses(splits: Sequence[Rows], lag: int, credit: NDArray) -> list[Wi
     # Where BUY needs a large move, volatility learns of the label too, but it has no direction.
     likeness = np.abs(news[0][:, movers[0]] @ news[0][:, movers])
     movers = movers[likeness >= MIN_LIKENESS * likeness[0]]
-    moves = [standardised(each[:, movers] @ learnt[movers] ** 3) for each in news]
-    busy = _most_busy(news[0], moves[0], (credit > 0) & splits[0].has_crisp_news)
+    weights = learnt[movers] ** 3
+    by_rank = standardised(news[0][:, movers] @ weights)
+    busy = _most_busy(news[0], by_rank, (credit > 0) & splits[0].has_crisp_news)
     # Where the features lag behind the labels, a column that does not lag has seen nothing of the future.
     back = min(ALIGNED - lag, 0)
-    return [
-        Witnesses(np.roll(own, back), {at: np.roll(each[:, at], back) for at in busy})
-        for own, each in zip(moves, news, strict=True)
-    ]
+    found = []
+    for rows in splits:
+        series = {at: np.roll(_value_residuals(rows, at, is_level[at]), back) for at in (*movers, *busy)}
+        moves = standardised(np.column_stack([series[at] for at in movers]) @ weights)
+        found.append(Witnesses(moves, {at: series[at] for at in busy}))
+    return found
+
+
+def _value_residuals(rows: Rows, column: int, is_level: bool) -> NDArray[np.float32]:
+    """Winsorised AR(1) residuals of the values. Ranks flatten the few large bars that make a candle."""
+    values = rows.values[:, column].astype(np.float64)
+    values[~np.isfinite(values)] = np.nan
+    if not is_level:
+        low, *_, high = rows.quantiles[column]
+        values = np.clip(values, low - 2 * (high - low), high + 2 * (high - low))
+    values -= np.nanmean(values)
+    slope = 1 if is_level else np.nansum(values[1:] * values[:-1]) / np.nansum(values**2)
+    residuals = np.nan_to_num(np.append(0, values[1:] - slope * values[:-1]))
+    bound = 10 * np.abs(residuals).mean()
+    return standardised(np.clip(residuals, -bound, bound))
 
 
 def _news(rows: Rows, is_level: NDArray[np.bool_]) -> NDArray[np.float32]:

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.planting import CANDLE_FEATURES, at_rows, slower_feature, with_added, with_changed
-from benchmarks.sample_folds import FEATURE_SETS, bare, samples
+from benchmarks.sample_folds import FEATURE_SETS, bare, samples, thinned
 from cvn_assets import diagnose, read_candles
 from tests.forensics.folds import finding, market
 
@@ -30,6 +30,19 @@ def test_a_candle_is_blocked_at_its_open_and_cleared_at_its_close(features, bars
         assert finding(diagnose(form), "slower_candle_leak").columns == names
     for delay in (bars - 1, bars):
         assert_cleared(with_candles(sample, sample.candles, bars, delay)[0])
+
+
+@pytest.mark.parametrize("bars", [4, 12])
+def test_dropped_rows_do_not_hide_a_candle(bars):
+    def thinned_forms(delay):
+        fold, _ = with_candles(market(), market().candles, bars, delay, kinds=["return", "rsi", "high"])
+        fold = thinned(fold, 0.3, np.random.default_rng(0))
+        return fold, bare(fold)
+
+    for fold in thinned_forms(delay=0):
+        assert finding(diagnose(fold), "slower_candle_leak").columns == list(fold.feature_names[-3:])
+    for fold in thinned_forms(delay=bars):
+        assert_cleared(fold)
 
 
 def test_many_slower_features_are_not_taken_for_late_labels():
@@ -72,6 +85,13 @@ def test_another_coins_daily_candle_is_blocked_at_its_open_only(real_data, kind)
 def test_lagged_features_that_jump_with_the_time_of_day_are_honest(real_data, coin):
     for sample in samples(read_candles(real_data / "candles" / "15m" / f"{coin}_USDT-15m.feather")):
         assert_cleared(sample.fold)
+
+
+@pytest.mark.parametrize("coin", ["AAVE", "ARB", "LDO", "OP", "UNI"])
+def test_the_previous_days_close_is_honest(real_data, coin):
+    for sample in samples(read_candles(real_data / "candles" / "1h" / f"{coin}_USDT-1h.feather"), "levels"):
+        assert_cleared(sample.fold)
+        assert_cleared(thinned(sample.fold, 0.3, np.random.default_rng(0)))
 
 
 def test_the_clock_and_the_usual_volume_of_the_hour_are_honest(real_data):
