@@ -15,8 +15,8 @@ import xgboost as xgb
 from benchmarks.sample_folds import barrier, indicators, levels, real_candles
 from cvn_assets import capture
 from cvn_assets.dataset.fold_table import read_fold
-from cvn_assets.forensics.replay_fit import Setup, replay
-from cvn_assets.forensics.replay_match import mismatch
+from cvn_assets.forensics.replay.match import mismatch
+from cvn_assets.forensics.replay.training import ReplayConfig, replay
 
 ROUNDS, PATIENCE = 40, 8
 
@@ -139,7 +139,7 @@ def main() -> None:
                         fit(library, params, *data)
                     fold = read_fold(path)
                 (trial,) = fold.trials
-                result = replay(fold, Setup.of(trial, fold))
+                result = replay(fold, ReplayConfig.of(trial, fold))
                 reason = mismatch(trial, fold, result)
                 counts[f"{library} | {'no' if reason else 'yes'}"] += 1
                 if reason:

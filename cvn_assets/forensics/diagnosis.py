@@ -16,9 +16,9 @@ from cvn_assets.errors import InputError, NoDivergenceError
 from cvn_assets.events import log_event
 from cvn_assets.files import output_path, write_atomically
 from cvn_assets.forensics.checks import CHECKS, run_check
-from cvn_assets.forensics.evidence import Evidence
+from cvn_assets.forensics.measures.fold_statistics import FoldStatistics
+from cvn_assets.forensics.measures.tree import checked_tree_params
 from cvn_assets.forensics.results import ForensicResult, InvariantVerdict
-from cvn_assets.forensics.tree import checked_tree_params
 from cvn_assets.forensics.verdict import conclude
 from cvn_assets.settings.limits import ForensicLimits
 
@@ -40,16 +40,40 @@ def diagnose(
     iter1_grid_params: Mapping[str, Any] | None = None,
     trusted_columns: Sequence[str] = (),
 ) -> InvariantVerdict:
-    """Say whether a training fold is broken, and where. Raises `InputError` if it cannot be read.
+    """Say whether a training fold is broken, and where.
 
-    `label`, `time` and `split` name columns that the table calls something else. `split_at` (val's first
-    time) or `val_fraction` cuts train and val afresh. `iter1_grid_params` are LightGBM parameters that
-    override those of F6's tree. `trusted_columns` are features that you vouch for, which lifts a suspicion.
+    Args:
+        fold: A file or a table with the features, a label, and a `split` column of "train" and "val".
+        stop_at_first: Whether to skip the checks after the first that fails.
+        label: The label's column, if the table calls it something else.
+        time: The same for the timestamp.
+        split: The same for the split.
+        split_at: Val's first time, to cut train and val afresh.
+        val_fraction: Val's share of the rows, to cut them afresh without a time.
+        leak_corr_threshold: The correlation with the label above which a feature is a copy of it.
+        nan_ratio_threshold: The share of missing values above which a feature is blocked.
+        drift_sigma_threshold: How many of train's standard deviations a mean may move in val.
+        iter1_grid_params: LightGBM parameters that override those of F6's tree.
+        trusted_columns: Features that you vouch for. This lifts a suspicion, and never an error.
+
+    Returns:
+        The verdict, with the result of each of the six checks.
+
+    Raises:
+        InputError: The fold cannot be read, or a parameter is unusable.
+
+    Example:
+        >>> import numpy as np, pandas as pd
+        >>> table = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 2)), columns=["rsi", "gain"])
+        >>> table["label"] = table["gain"] > 1
+        >>> verdict = diagnose(table, val_fraction=0.3)
+        >>> verdict.status, verdict.first_divergence, verdict.findings[0].columns
+        ('DIVERGENCE_LOCATED', 'F4', ['gain'])
     """
     limits = _limits(leak_corr_threshold, nan_ratio_threshold, drift_sigma_threshold, trusted_columns)
     tree_params = checked_tree_params(iter1_grid_params or {})
     read = read_fold(fold, label=label, time=time, split=split, split_at=split_at, val_fraction=val_fraction)
-    return conclude(list(_run_checks(Evidence(read, tree_params), limits, stop_at_first)))
+    return conclude(list(_run_checks(FoldStatistics(read, tree_params), limits, stop_at_first)))
 
 
 def run_step4_invariants(
@@ -66,7 +90,31 @@ def run_step4_invariants(
 ) -> InvariantVerdict:
     """Diagnose a fold that is believed to be broken, log each step and store the verdict as JSON.
 
-    Then raises `NoDivergenceError` unless a divergence was located or `raise_on_no_divergence` is false.
+    Args:
+        crypto: The fold's crypto, for the log and the file's name.
+        fold_id: The fold's number, for the same.
+        parquet_path: The fold's file.
+        artifact_dir: The folder in which to write `verdict-<crypto>-<fold_id>.json`.
+        leak_corr_threshold: The correlation with the label above which a feature is a copy of it.
+        nan_ratio_threshold: The share of missing values above which a feature is blocked.
+        drift_sigma_threshold: How many of train's standard deviations a mean may move in val.
+        iter1_grid_params: LightGBM parameters that override those of F6's tree.
+        raise_on_no_divergence: Whether finding no fault is an error.
+        trusted_columns: Features that you vouch for. This lifts a suspicion, and never an error.
+
+    Returns:
+        The verdict that was stored. The checks stop at the first that fails.
+
+    Raises:
+        InputError: The fold cannot be read, a parameter is unusable, or the verdict cannot be written.
+        NoDivergenceError: No check failed. The verdict is stored first.
+
+    Example:
+        >>> import numpy as np, pandas as pd
+        >>> table = pd.DataFrame({"rsi": np.random.default_rng(0).normal(size=1000), "funding": np.nan})
+        >>> table.assign(label=[0, 1] * 500, split=["train"] * 700 + ["val"] * 300).to_parquet("fold.parquet")
+        >>> run_step4_invariants("OP", 3, "fold.parquet", "incident").first_divergence
+        'F3'
     """
     cell: dict[str, Any] = {"crypto": crypto, "fold_id": fold_id}
     limits = _limits(leak_corr_threshold, nan_ratio_threshold, drift_sigma_threshold, trusted_columns)
@@ -76,7 +124,9 @@ def run_step4_invariants(
     target = output_path(path, "verdict", _is_verdict)
     log_event("s18_step4_start", **cell, path=parquet_path)
     results = []
-    for result in _run_checks(Evidence(read_fold(parquet_path), tree_params), limits, stop_at_first=True):
+    for result in _run_checks(
+        FoldStatistics(read_fold(parquet_path), tree_params), limits, stop_at_first=True
+    ):
         results.append(result)
         _log_result(result, cell)
     verdict = conclude(results)
@@ -117,9 +167,11 @@ def _limits(leak_corr: float, nan_ratio: float, drift_sigma: float, trusted: Seq
     return ForensicLimits.checked(given, "limits")
 
 
-def _run_checks(evidence: Evidence, limits: ForensicLimits, stop_at_first: bool) -> Iterator[ForensicResult]:
+def _run_checks(
+    stats: FoldStatistics, limits: ForensicLimits, stop_at_first: bool
+) -> Iterator[ForensicResult]:
     for check in CHECKS:
-        result = run_check(check, evidence, limits)
+        result = run_check(check, stats, limits)
         yield result
         if stop_at_first and result.status == "FAIL":
             return

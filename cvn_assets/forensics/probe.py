@@ -1,4 +1,4 @@
-"""What a check is made of: probes, and the sheet on which it records what they found."""
+"""What a check is made of: probes, and the log in which it records what they found."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from cvn_assets.forensics.results import Finding
 
 if TYPE_CHECKING:
-    from cvn_assets.forensics.evidence import Evidence
+    from cvn_assets.forensics.measures.fold_statistics import FoldStatistics
     from cvn_assets.settings.limits import ForensicLimits
 
 HYPOTHESES = {
@@ -54,7 +54,7 @@ class Probe:
 
 
 @dataclass
-class Sheet:
+class CheckLog:
     """Filled in by one run of one check."""
 
     findings: list[Finding] = field(default_factory=list)
@@ -82,7 +82,7 @@ class Check:
     label: str
     description: str
     probes: tuple[Probe, ...]
-    examine: "Callable[[Evidence, ForensicLimits, Sheet], None]"
+    examine: "Callable[[FoldStatistics, ForensicLimits, CheckLog], None]"
 
     @property
     def id(self) -> str:

@@ -7,11 +7,11 @@ from pydantic import BaseModel, ConfigDict, Field
 _LEAK_CODES = {"look_ahead_suspected", "combined_leak", "tree_leak", "missingness_leak"}
 
 
-class _Frozen(BaseModel):
+class _FrozenResult(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-class Finding(_Frozen):
+class Finding(_FrozenResult):
     code: str
     severity: Literal["ERROR", "WARN"]
     message: str
@@ -32,19 +32,55 @@ class Finding(_Frozen):
         return [column for column in self.columns if self.is_suspicion and column not in self.trusted]
 
 
-class ForensicResult(_Frozen):
+class ForensicResult(_FrozenResult):
+    """What one check found.
+
+    Attributes:
+        check_label: The check, such as "F3_nan_ratio".
+        status: FAIL if a finding is an ERROR, SKIPPED if the check did not run or decide, and else PASS.
+        notes: The findings' messages, or why there are none.
+        metrics: What the check measured, by name.
+        findings: Errors, and then warnings. Each has a `code`, a `severity`, a `message` and `columns`.
+        not_checked: Finding codes that were not looked for, each with the reason.
+        undecided: The check ran but could not decide. Unless another fails, the verdict is INCONCLUSIVE.
+
+    Example:
+        >>> import numpy as np, pandas as pd
+        >>> from cvn_assets import diagnose
+        >>> table = pd.DataFrame({"rsi": np.random.default_rng(0).normal(size=1000), "funding": np.nan})
+        >>> result = diagnose(table.assign(label=[0, 1] * 500), val_fraction=0.3).results[2]
+        >>> result.check_label, result.status, result.metrics["max_nan_ratio"]
+        ('F3_nan_ratio', 'FAIL', 1.0)
+    """
+
     check_label: str
     status: Literal["PASS", "FAIL", "SKIPPED"]
     notes: str = ""
     metrics: dict[str, Any] = Field(default_factory=dict)
     findings: list[Finding] = Field(default_factory=list)
     not_checked: dict[str, str] = Field(default_factory=dict)
-    """Finding codes that were not looked for, each with the reason."""
     undecided: bool = False
-    """The check ran but could not decide. Its status is SKIPPED and the verdict INCONCLUSIVE."""
 
 
-class InvariantVerdict(_Frozen):
+class InvariantVerdict(_FrozenResult):
+    """What the six checks say of one fold.
+
+    Attributes:
+        status: DIVERGENCE_LOCATED if a check failed, NO_DIVERGENCE if all passed, and else INCONCLUSIVE.
+        first_divergence: The first check that failed, from "F1" to "F6", or None.
+        implicated_hypothesis: The causes that its errors point to, from "H1" to "H7".
+        results: One for each check, in order, including those that were skipped.
+        notes: The conclusion, and what to do next.
+
+    Example:
+        >>> import numpy as np, pandas as pd
+        >>> from cvn_assets import diagnose
+        >>> table = pd.DataFrame({"rsi": np.random.default_rng(0).normal(size=1000), "funding": np.nan})
+        >>> verdict = diagnose(table.assign(label=[0, 1] * 500), val_fraction=0.3)
+        >>> verdict.first_divergence, verdict.implicated_hypothesis, verdict.findings[0].code
+        ('F3', ['H5'], 'missing_values')
+    """
+
     status: Literal["DIVERGENCE_LOCATED", "NO_DIVERGENCE", "INCONCLUSIVE"]
     first_divergence: str | None
     implicated_hypothesis: list[str]

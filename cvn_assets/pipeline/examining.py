@@ -1,7 +1,7 @@
 """The forensic stages: F1 to F6 on a cell's captured fold, and its verdict."""
 
 from cvn_assets.forensics.checks import CHECKS, run_check
-from cvn_assets.forensics.evidence import Evidence
+from cvn_assets.forensics.measures.fold_statistics import FoldStatistics
 from cvn_assets.forensics.results import ForensicResult, InvariantVerdict
 from cvn_assets.forensics.verdict import conclude
 from cvn_assets.pipeline.capturing import load_fold
@@ -12,13 +12,13 @@ from cvn_assets.settings.limits import ForensicLimits
 from cvn_assets.store.artefacts import Artefact, Output
 
 VERDICT_FILE = "verdict.json"
-_EVIDENCE = LastValue[Evidence]()
+_STATISTICS = LastValue[FoldStatistics]()
 
 
 def examine(given: Given, label: str, limits: ForensicLimits) -> Output:
     """One check. If it fails, no later stage runs, so it gives the verdict itself."""
     fold, check = given.inputs[FOLD], next(check for check in CHECKS if check.label == label)
-    result = run_check(check, _EVIDENCE.get(fold.digest, lambda: Evidence(load_fold(fold))), limits)
+    result = run_check(check, _STATISTICS.get(fold.digest, lambda: FoldStatistics(load_fold(fold))), limits)
     files = {f"checks/{label}.json": result.model_dump_json(indent=1).encode()}
     if result.status != "FAIL":
         return Output(files)

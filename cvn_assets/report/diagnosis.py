@@ -6,7 +6,7 @@ from typing import Any
 
 from cvn_assets.dataset.fold import Fold
 from cvn_assets.forensics.probe import HYPOTHESES, listing
-from cvn_assets.forensics.replay import REPLAY_PROBES
+from cvn_assets.forensics.replay.early_stop import REPLAY_PROBES
 from cvn_assets.forensics.results import Finding, ForensicResult, InvariantVerdict
 from cvn_assets.forensics.verdict import VOUCH
 

@@ -1,3 +1,4 @@
+import doctest
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -13,8 +14,9 @@ from threadpoolctl import threadpool_limits
 from cvn_assets import InvariantVerdict, diagnose, run_step4_invariants
 from cvn_assets.dataset.fold import Fold, Split
 from cvn_assets.errors import InputError, NoDivergenceError
+from cvn_assets.forensics import diagnosis, results
 from cvn_assets.forensics.checks import CHECKS
-from cvn_assets.forensics.rows import MAX_ROWS, Rows
+from cvn_assets.forensics.measures.ranked_split import MAX_ROWS, RankedSplit
 from cvn_assets.forensics.verdict import conclude
 from tests.forensics.folds import errors, market, table
 
@@ -111,7 +113,7 @@ def test_exact_probes_read_the_rows_that_the_sample_leaves_out():
 def test_ranks_and_aucs_match_scipy_and_scikit_learn():
     frame = table().round(1)
     values, labels = frame.filter(like="x").to_numpy(np.float32), frame["label"].to_numpy(float)
-    rows = Rows.of(Split(np.asfortranarray(values), labels))
+    rows = RankedSplit.of(Split(np.asfortranarray(values), labels))
     expected = rankdata(values, axis=0)
     np.testing.assert_allclose(rows.ranks, (expected - expected.mean(0)) / expected.std(0), atol=1e-5)
     np.testing.assert_allclose(rows.auc_lift() + 0.5, [roc_auc_score(labels, x) for x in values.T], atol=1e-5)
@@ -161,3 +163,10 @@ def test_every_finding_code_is_documented_once():
     page = (Path(__file__).parents[2] / "docs" / "findings.md").read_text(encoding="utf-8")
     documented = re.findall(r"^\| `([a-z_]+)` \|", page, re.MULTILINE)
     assert documented == [probe.code for check in CHECKS for probe in check.probes]
+
+
+@pytest.mark.parametrize("module", [diagnosis, results])
+def test_the_examples_in_the_docstrings_run(module, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    outcome = doctest.testmod(module)
+    assert outcome.attempted and not outcome.failed

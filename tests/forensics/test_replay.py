@@ -8,7 +8,7 @@ import xgboost as xgb
 from cvn_assets import capture, diagnose, save_fold
 from cvn_assets.dataset.fold import Trial
 from cvn_assets.dataset.fold_table import read_fold
-from cvn_assets.forensics.replay import REPLAY_PROBES, explain_early_stop
+from cvn_assets.forensics.replay.early_stop import REPLAY_PROBES, explain_early_stop
 from tests.training_data import training_data
 
 HEALTHY = training_data(6000, signal=0.4)
@@ -97,8 +97,8 @@ def test_each_cause_is_named(explained, params, named, hypothesis):
 
 @pytest.mark.parametrize("params", [{}, {"scale_pos_weight": 4.71, "metric": "auc"}])
 def test_training_that_runs_on_gets_no_warning(explained, params):
-    sheet = explained(HEALTHY, **params)
-    assert (sheet.findings, sheet.not_checked) == ([], {})
+    log = explained(HEALTHY, **params)
+    assert (log.findings, log.not_checked) == ([], {})
 
 
 def test_xgboost_is_replayed_with_xgboost(path):
@@ -139,9 +139,9 @@ def test_parameters_from_save_fold_are_replayed(path):
 )
 def test_what_cannot_be_replayed_is_not_checked(path, trials, reason):
     fold = replace(read_fold(save_fold(path, *HEALTHY)), trials=trials)
-    sheet = explain_early_stop(fold, has_signal=True)
-    assert set(sheet.not_checked) == CODES
-    assert reason in sheet.not_checked["early_stop_setup"]
+    log = explain_early_stop(fold, has_signal=True)
+    assert set(log.not_checked) == CODES
+    assert reason in log.not_checked["early_stop_setup"]
 
 
 def test_a_replay_passes_on_learning_parameters_only(path, tmp_path):

@@ -9,9 +9,9 @@ from benchmarks.reproduced_replays import fit, lightgbm_configurations, xgboost_
 from cvn_assets import capture, save_fold
 from cvn_assets.dataset.fold import Trial
 from cvn_assets.dataset.fold_table import read_fold
-from cvn_assets.forensics.replay import REPLAY_PROBES, explain_early_stop
-from cvn_assets.forensics.replay_fit import Setup, replay
-from cvn_assets.forensics.replay_match import mismatch
+from cvn_assets.forensics.replay.early_stop import REPLAY_PROBES, explain_early_stop
+from cvn_assets.forensics.replay.match import mismatch
+from cvn_assets.forensics.replay.training import ReplayConfig, replay
 from cvn_assets.recording.trial_params import replayable_params, withheld_params
 from tests.forensics.test_replay import HEALTHY, train_lightgbm
 from tests.training_data import training_data
@@ -54,7 +54,7 @@ def test_a_replay_trains_the_captured_model(path, library, params):
     with capture(path):
         probabilities = fit(library, params, *DATA)
     fold = read_fold(path)
-    result = replay(fold, Setup.of(trial := fold.trials[0], fold))
+    result = replay(fold, ReplayConfig.of(trial := fold.trials[0], fold))
     assert (result.best_round, mismatch(trial, fold, result)) == (trial.best_round, None)
     assert result.best_score == pytest.approx(trial.best_score)
     # These estimators predict from the last round, or predict no probabilities.
@@ -96,9 +96,9 @@ def test_a_constraint_that_ends_training_is_named(path, params, named):
     ],
 )
 def test_the_same_best_round_by_chance_blames_no_setting(path, params, lacked):
-    sheet = explain_early_stop(captured(path, scale_pos_weight=4.71, eta=1.5, **params), has_signal=True)
-    (finding,) = sheet.findings
-    assert (finding.code, sheet.metrics["reproduced"]) == ("early_stop_not_reproduced", False)
+    log = explain_early_stop(captured(path, scale_pos_weight=4.71, eta=1.5, **params), has_signal=True)
+    (finding,) = log.findings
+    assert (finding.code, log.metrics["reproduced"]) == ("early_stop_not_reproduced", False)
     assert f"it lacks {lacked}" in finding.message
     assert "scale_pos_weight" not in finding.message
 
@@ -114,9 +114,9 @@ def test_another_round_or_score_is_not_captured(path, change, said):
 
 
 def test_a_replay_that_stops_early_alone_is_no_finding(path):
-    sheet = explain_early_stop(with_trial(captured(path, eta=1.5), best_round=7), has_signal=True)
-    assert (sheet.findings, set(sheet.not_checked)) == ([], {probe.code for probe in REPLAY_PROBES})
-    assert "could not reproduce" in sheet.not_checked["early_stop_setup"]
+    log = explain_early_stop(with_trial(captured(path, eta=1.5), best_round=7), has_signal=True)
+    assert (log.findings, set(log.not_checked)) == ([], {probe.code for probe in REPLAY_PROBES})
+    assert "could not reproduce" in log.not_checked["early_stop_setup"]
 
 
 def test_a_capture_with_no_score_is_checked_by_its_round(path):

@@ -19,7 +19,7 @@ from xgboost import train as imported_xgb_train
 from cvn_assets import capture, save_fold
 from cvn_assets.dataset.fold_table import read_fold
 from cvn_assets.errors import InputError
-from cvn_assets.forensics.replay_fit import Setup, replay
+from cvn_assets.forensics.replay.training import ReplayConfig, replay
 from cvn_assets.recording.capture import CaptureWarning
 from tests.training_data import Data, training_data
 
@@ -95,7 +95,7 @@ def test_training_is_unchanged_and_a_replay_repeats_it(script, path):
     np.testing.assert_array_equal(fold.val.features, DATA.X_val)
     np.testing.assert_array_equal(fold.train.weight, weight.astype(np.float32))
     np.testing.assert_array_equal(fold.val.timestamp, DATA.X_val.index.tz_localize(None))
-    replayed = replay(fold, Setup.of(trial, fold))
+    replayed = replay(fold, ReplayConfig.of(trial, fold))
     assert replayed.best_round == best_round
     np.testing.assert_allclose(replayed.probabilities, probabilities, atol=1e-6)
 
@@ -123,7 +123,7 @@ def test_categories_keep_their_names(script, path):
     fold = captured(path, script, DATA._replace(X_train=with_side(DATA.X_train), X_val=with_side(DATA.X_val)))
     levels = np.array(fold.categories["side"])
     assert list(levels[fold.val.features[:, -1].astype(int)]) == list(with_side(DATA.X_val).side)
-    assert replay(fold, Setup.of(fold.trials[0], fold)).auc > 0.55
+    assert replay(fold, ReplayConfig.of(fold.trials[0], fold)).auc > 0.55
 
 
 @pytest.mark.parametrize(("script", "absent"), [(lgb_native, 0), (xgb_native, np.nan)])
@@ -150,7 +150,7 @@ def test_text_labels_keep_buy_as_one(path):
     )
     np.testing.assert_array_equal(fold.train.label, DATA.y_train)
     assert "class 0" in fold.notes[0]
-    assert replay(fold, Setup.of(fold.trials[0], fold)).auc > 0.55
+    assert replay(fold, ReplayConfig.of(fold.trials[0], fold)).auc > 0.55
 
 
 def test_class_weight_arrives_as_row_weights(path):
@@ -235,7 +235,7 @@ def test_cv_gives_its_last_split(library, path):
     np.testing.assert_array_equal(fold.val.features, DATA.X_train[450:])
     np.testing.assert_array_equal(fold.train.timestamp, DATA.X_train.index[:450].tz_localize(None))
     assert fold.trials[0].best_round == len(history)
-    assert list(replay(fold, Setup.of(fold.trials[0], fold)).curves) == ["auc"]
+    assert list(replay(fold, ReplayConfig.of(fold.trials[0], fold)).curves) == ["auc"]
 
 
 def test_a_dmatrix_from_before_the_block_is_read_back(path):

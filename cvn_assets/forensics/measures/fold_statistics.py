@@ -1,4 +1,4 @@
-"""A fold, and the measurements that several checks share. Each is taken once, when first asked for."""
+"""A fold, and the statistics that several checks share. Each is taken once, when first asked for."""
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -8,18 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cvn_assets.dataset.fold import Fold
-from cvn_assets.forensics.agreement import Agreement, measure_agreement
-from cvn_assets.forensics.column_totals import ColumnTotals
-from cvn_assets.forensics.foresight import Foresight, measure_foresight
-from cvn_assets.forensics.row_order import RowOrder, find_order
-from cvn_assets.forensics.rows import MIN_ROWS, MIN_ROWS_PER_CLASS, Rows
-from cvn_assets.forensics.slower_candles import Lead, find_leads
-from cvn_assets.forensics.timing import ALIGNED, MIN_MEMORY, Step, find_earlier_step, find_step
+from cvn_assets.forensics.measures.column_totals import ColumnTotals
+from cvn_assets.forensics.measures.label_agreement import LabelAgreement, measure_agreement
+from cvn_assets.forensics.measures.lead_lag import (
+    ALIGNED,
+    MIN_MEMORY,
+    ResponseStep,
+    find_earlier_step,
+    find_step,
+)
+from cvn_assets.forensics.measures.look_ahead import LookAhead, measure_look_ahead
+from cvn_assets.forensics.measures.ranked_split import MIN_ROWS, MIN_ROWS_PER_CLASS, RankedSplit
+from cvn_assets.forensics.measures.row_order import RowOrder, find_order
+from cvn_assets.forensics.measures.slower_candles import CandleLookAhead, find_candle_look_ahead
 
 TOO_FEW_LABELS = f"needs {MIN_ROWS} rows and {MIN_ROWS_PER_CLASS} of each class"
 
 
-class Evidence:
+class FoldStatistics:
     """Mappings are keyed by "train" and "val". `tree_params` override those of F6's tree."""
 
     def __init__(self, fold: Fold, tree_params: Mapping[str, Any] | None = None) -> None:
@@ -36,10 +42,10 @@ class Evidence:
 
     @cached_property
     def order(self) -> RowOrder:
-        return find_order({name: Rows.of(split) for name, split in self.splits.items()})
+        return find_order({name: RankedSplit.of(split) for name, split in self.splits.items()})
 
     @property
-    def rows(self) -> dict[str, Rows]:
+    def rows(self) -> dict[str, RankedSplit]:
         return self.order.rows
 
     @cached_property
@@ -51,16 +57,16 @@ class Evidence:
     def moved(self) -> NDArray[np.bool_]:
         """Whether each mean moves between the splits by more than two samples of one table would."""
         train, val = self.totals.values()
-        noise = np.hypot(self.rows["train"].noise, self.rows["val"].noise)
-        return np.abs(val.mean - train.mean) > 3.5 * noise * train.std
+        standard_error = np.hypot(self.rows["train"].standard_error, self.rows["val"].standard_error)
+        return np.abs(val.mean - train.mean) > 3.5 * standard_error * train.std
 
     @cached_property
-    def labelled(self) -> dict[str, Rows]:
+    def labelled(self) -> dict[str, RankedSplit]:
         """The splits that have enough of each class."""
         return {name: rows for name, rows in self.rows.items() if rows.has_labels}
 
     @cached_property
-    def ordered(self) -> dict[str, Rows]:
+    def ordered(self) -> dict[str, RankedSplit]:
         """The labelled splits, with text columns turned into numbers whose order means something."""
         return {name: _with_text_encoded(rows, self.text_columns) for name, rows in self.labelled.items()}
 
@@ -69,7 +75,7 @@ class Evidence:
         return {name: ColumnTotals.of(split) for name, split in self.splits.items()}
 
     @cached_property
-    def own_steps(self) -> dict[str, Step | None]:
+    def own_steps(self) -> dict[str, ResponseStep | None]:
         train, val = (find_step(rows) for rows in self.rows.values())
         if train and (val is None or val.lag == train.lag) and self.rows["val"].has_labels:
             val = find_earlier_step(self.rows["val"], train) or val
@@ -79,14 +85,14 @@ class Evidence:
             for name, step in (("train", train), ("val", val))
         }
 
-    def step(self, split: str) -> Step | None:
+    def step(self, split: str) -> ResponseStep | None:
         """The split's own step or, where it is too short to show one, the other's. None off the market."""
         return self.own_steps[split] or self.own_steps["train"] or self.own_steps["val"]
 
     @cached_property
-    def foresight(self) -> dict[str, Foresight]:
+    def look_ahead(self) -> dict[str, LookAhead]:
         return {
-            name: measure_foresight(rows, self.rows[name], self.step(name))
+            name: measure_look_ahead(rows, self.rows[name], self.step(name))
             for name, rows in self.ordered.items()
         }
 
@@ -95,25 +101,25 @@ class Evidence:
         return self.order.is_known or self.step("train") is not None
 
     @cached_property
-    def leads(self) -> dict[int, Lead]:
+    def candle_look_ahead(self) -> dict[int, CandleLookAhead]:
         """By column, what it knows of the rest of a slower candle."""
         step = self.step("train")
         lag = step.lag if step else ALIGNED
-        return find_leads(self.ordered.values(), lag) if self.is_in_time_order else {}
+        return find_candle_look_ahead(self.ordered.values(), lag) if self.is_in_time_order else {}
 
     @cached_property
-    def agreement(self) -> Agreement | None:
+    def agreement(self) -> LabelAgreement | None:
         if len(self.labelled) < 2:
             return None
         steps = {name: self.step(name) for name in self.rows}
         # A weak signal comes and goes from one period to the next, by more than a shuffled series can show.
-        has_runs = min(rows.label_persistence for rows in self.rows.values()) > MIN_MEMORY
+        has_runs = min(rows.label_autocorrelation for rows in self.rows.values()) > MIN_MEMORY
         is_series = has_runs or self.moved.mean() > 0.05
         lasting = (0.4 if self.order.is_shuffled else 0.3) if is_series else 0
         return measure_agreement(self.rows, steps, lasting)
 
 
-def _with_text_encoded(rows: Rows, text_columns: list[int]) -> Rows:
+def _with_text_encoded(rows: RankedSplit, text_columns: list[int]) -> RankedSplit:
     """Category codes have no order, so each becomes its level's BUY rate in the other half of the rows."""
     if not text_columns:
         return rows
@@ -127,4 +133,4 @@ def _with_text_encoded(rows: Rows, text_columns: list[int]) -> Rows:
             values[~known, column] = (np.bincount(codes[known], excess, len(levels)) / (counts + 5))[
                 codes[~known]
             ]
-    return rows.holding(values)
+    return rows.with_columns(values)

@@ -26,14 +26,14 @@ Curves = dict[str, list[float]]
 
 
 @dataclass(frozen=True)
-class Setup:
+class ReplayConfig:
     """A trial as it will be replayed. Its parameters go by their main names."""
 
     trial: Trial
     weighted: bool = True
 
     @classmethod
-    def of(cls, trial: Trial, fold: Fold) -> "Setup":
+    def of(cls, trial: Trial, fold: Fold) -> "ReplayConfig":
         params = replayable_params(trial, fold.feature_names)
         if "a custom objective" in trial.unrecorded:
             params["objective"] = BINARY[trial.library]
@@ -49,10 +49,10 @@ class Setup:
         two_outputs = str(self.trial.params.get("num_class", 1)) not in ("0", "1")
         return (_TWO_OUTPUT_LOG_LOSS if two_outputs else _LOG_LOSS)[self.trial.library]
 
-    def changed(self, **fields: Any) -> "Setup":
+    def changed(self, **fields: Any) -> "ReplayConfig":
         return replace(self, trial=replace(self.trial, **fields))
 
-    def with_params(self, changes: Mapping[str, Any]) -> "Setup":
+    def with_params(self, changes: Mapping[str, Any]) -> "ReplayConfig":
         """None takes a parameter back to the library's default."""
         params = {**self.trial.params, **changes}
         return self.changed(params={name: value for name, value in params.items() if value is not None})
@@ -75,25 +75,25 @@ def has_built_in_metric(library: str, params: Mapping[str, Any]) -> bool:
     return str(params.get(METRIC_KEY[library], "")).strip("[']").lower() not in _NO_METRIC
 
 
-def replay(fold: Fold, setup: Setup) -> Replay:
+def replay(fold: Fold, config: ReplayConfig) -> Replay:
     """Raises `TrainingError` when the library refuses the data or the parameters."""
-    fit = _fit_lightgbm if setup.trial.library == "lightgbm" else _fit_xgboost
+    fit = _fit_lightgbm if config.trial.library == "lightgbm" else _fit_xgboost
     try:
-        best_round, best_score, scores, curves = fit(fold, setup)
+        best_round, best_score, scores, curves = fit(fold, config)
     except (ValueError, TypeError, KeyError) as error:
         raise TrainingError(_first_line(error)) from None
     scores = np.clip(scores if scores.ndim == 1 else scores[:, -1], 0, 1)
-    probabilities = 1 - scores if setup.trial.buy_is_class_zero else scores
+    probabilities = 1 - scores if config.trial.buy_is_class_zero else scores
     auc, loss = roc_auc(fold.val.label, probabilities), log_loss(fold.val.label, probabilities)
     if auc is None or loss is None:
         raise TrainingError("val lacks one of the classes")
     return Replay(best_round, best_score, curves, probabilities, auc, loss)
 
 
-def _fit_lightgbm(fold: Fold, setup: Setup) -> tuple[int, float, NDArray, Curves]:
+def _fit_lightgbm(fold: Fold, config: ReplayConfig) -> tuple[int, float, NDArray, Curves]:
     import lightgbm as lgb
 
-    trial, targets = setup.trial, _targets(fold.train, setup)
+    trial, targets = config.trial, _targets(fold.train, config)
     unordered = fold.categories.keys() - trial.ordinal_features
     categorical = [position for position, name in enumerate(fold.feature_names) if name in unordered]
     X_train, X_val = (_as_lightgbm_read(split, fold) for split in (fold.train, fold.val))
@@ -101,7 +101,7 @@ def _fit_lightgbm(fold: Fold, setup: Setup) -> tuple[int, float, NDArray, Curves
     sets = {
         "train": train,
         "train_copy": train.create_valid(X_train, targets["label"]),
-        "val": train.create_valid(X_val, **_targets(fold.val, setup)),
+        "val": train.create_valid(X_val, **_targets(fold.val, config)),
     }
     params = {**trial.params, "verbosity": -1, "deterministic": True, "force_col_wise": True}
     if not params.get("monotone_constraints"):
@@ -138,16 +138,16 @@ def _as_lightgbm_read(split: Split, fold: Fold) -> NDArray:
     return values
 
 
-def _fit_xgboost(fold: Fold, setup: Setup) -> tuple[int, float, NDArray, Curves]:
+def _fit_xgboost(fold: Fold, config: ReplayConfig) -> tuple[int, float, NDArray, Curves]:
     import xgboost as xgb
 
     def matrix(split: Split, **targets: Any) -> xgb.DMatrix:
         kinds = ["c" if name in fold.categories else "q" for name in fold.feature_names]
         return xgb.DMatrix(split.features, **targets, feature_types=kinds, enable_categorical=True)
 
-    trial = setup.trial
+    trial = config.trial
     sets = {
-        name: matrix(fold.splits[name], **_targets(fold.splits[name], setup)) for name in ("train", "val")
+        name: matrix(fold.splits[name], **_targets(fold.splits[name], config)) for name in ("train", "val")
     }
     if "train_copy" in trial.valid_sets:
         sets["train_copy"] = matrix(fold.train, label=sets["train"].get_label())
@@ -175,9 +175,9 @@ def _fit_xgboost(fold: Fold, setup: Setup) -> tuple[int, float, NDArray, Curves]
     return best_round, booster.best_score, scores, {metric: history["val"][metric]}
 
 
-def _targets(split: Split, setup: Setup) -> dict[str, Any]:
-    label = 1 - split.label if setup.trial.buy_is_class_zero else split.label
-    return {"label": label, "weight": split.weight if setup.weighted else None}
+def _targets(split: Split, config: ReplayConfig) -> dict[str, Any]:
+    label = 1 - split.label if config.trial.buy_is_class_zero else split.label
+    return {"label": label, "weight": split.weight if config.weighted else None}
 
 
 def _first_line(error: Exception) -> str:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from cvn_assets.dataset.fold import Trial
 from cvn_assets.errors import InputError
-from cvn_assets.forensics.evidence import Evidence
-from cvn_assets.forensics.rows import Rows
+from cvn_assets.forensics.measures.fold_statistics import FoldStatistics
+from cvn_assets.forensics.measures.ranked_split import RankedSplit
 from cvn_assets.metrics.ranking import roc_auc
 from cvn_assets.recording.trial_params import plain_params, replayable_params
 
@@ -39,8 +39,8 @@ _CLASS_WEIGHTS = ("scale_pos_weight", "is_unbalance")
 
 
 @dataclass(frozen=True, eq=False)
-class Tree:
-    """Mappings are keyed by split, and cover the rows of `Evidence.rows`."""
+class SingleTree:
+    """Mappings are keyed by split, and cover the rows of `FoldStatistics.rows`."""
 
     probabilities: dict[str, NDArray]
     auc: dict[str, float]
@@ -77,28 +77,28 @@ def checked_tree_params(given: Mapping[str, Any]) -> dict[str, Any]:
     return checked
 
 
-class Grower:
+class TreeTrainer:
     """Bins train once, which costs more than all the trees that are then grown on it."""
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, stats: FoldStatistics) -> None:
         import lightgbm
 
-        self._rows = evidence.rows
-        self._params = TREE_PARAMS | evidence.tree_params
-        train = evidence.rows["train"]
-        weights = _usable_weights(train, evidence.fold.train.weight)
+        self._rows = stats.rows
+        self._params = TREE_PARAMS | stats.tree_params
+        train = stats.rows["train"]
+        weights = _usable_weights(train, stats.fold.train.weight)
         self.is_weighted = weights is not None or any(name in self._params for name in _CLASS_WEIGHTS)
         self._values = {name: np.ascontiguousarray(rows.values) for name, rows in self._rows.items()}
         self._dataset = lightgbm.Dataset(
-            self._values["train"], weight=weights, categorical_feature=evidence.text_columns
+            self._values["train"], weight=weights, categorical_feature=stats.text_columns
         )
 
-    def grow(self, **changes: Any) -> Tree:
+    def grow(self, **changes: Any) -> SingleTree:
         predict = self._fit(self._rows["train"].is_buy, changes)
         probabilities = {name: predict(values) for name, values in self._values.items()}
         auc = {name: _auc(rows.is_buy, probabilities[name]) for name, rows in self._rows.items()}
         train = self._values["train"]
-        return Tree(
+        return SingleTree(
             probabilities, auc, lambda: predict(train[:: -(-len(train) // SHAP_ROWS)], pred_contrib=True)
         )
 
@@ -127,7 +127,7 @@ def _auc(is_buy: NDArray, scores: NDArray) -> float:
     return auc
 
 
-def _usable_weights(rows: Rows, weight: NDArray | None) -> NDArray | None:
+def _usable_weights(rows: RankedSplit, weight: NDArray | None) -> NDArray | None:
     """Train's weights, unless they are the kind that F2 blocks."""
     if weight is None:
         return None

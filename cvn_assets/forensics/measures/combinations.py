@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.forensics.rows import Rows
+from cvn_assets.forensics.measures.ranked_split import RankedSplit
 
 MAX_FEATURES = 2_000
 """The search takes cubic time in the number of features."""
@@ -21,7 +21,7 @@ class Combination:
     values: NDArray
 
 
-def find_combinations(rows: Rows, label: NDArray) -> list[Combination]:
+def find_combinations(rows: RankedSplit, label: NDArray) -> list[Combination]:
     """Candidates, fewest columns first. The label picks the columns but not their weights."""
     finite = np.isfinite(rows.values)
     usable = np.flatnonzero(finite.mean(axis=0) > 0.5)

@@ -14,14 +14,14 @@ from cvn_assets.dataset.fold import Split
 MAX_ROWS = 16_000
 """A longer split is read in `STRETCHES` evenly spaced runs of rows. Exact probes still read it all."""
 STRETCHES = 8
-MAX_REACH = 500
+MAX_LAG = 500
 MIN_ROWS = 50
 MIN_ROWS_PER_CLASS = 5
 QUANTILES = np.array([0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class RankedSplit:
     """Arrays over features have one entry per column of `values`. A lag of 1 is the previous row's label."""
 
     values: NDArray[np.float32]
@@ -32,7 +32,7 @@ class Rows:
     timestamp: NDArray | None
 
     @classmethod
-    def of(cls, split: Split) -> "Rows":
+    def of(cls, split: Split) -> "RankedSplit":
         positions = _time_order(split)
         if len(positions) > MAX_ROWS:
             length = MAX_ROWS // STRETCHES
@@ -45,14 +45,14 @@ class Rows:
     def __len__(self) -> int:
         return len(self.is_buy)
 
-    def holding(self, values: NDArray) -> "Rows":
+    def with_columns(self, values: NDArray) -> "RankedSplit":
         """The same rows and labels with other columns, such as a model's score."""
         return replace(self, values=np.asfortranarray(values.reshape(len(self), -1), dtype=np.float32))
 
-    def reordered(self, order: NDArray[np.intp]) -> "Rows":
+    def reordered(self, order: NDArray[np.intp]) -> "RankedSplit":
         returns = None if self.trade_return is None else self.trade_return[order]
         values = np.asfortranarray(self.values[order])
-        return Rows(values, self.is_buy[order], returns, self.positions[order], timestamp=None)
+        return RankedSplit(values, self.is_buy[order], returns, self.positions[order], timestamp=None)
 
     @cached_property
     def has_labels(self) -> bool:
@@ -71,8 +71,8 @@ class Rows:
         return np.rint((self.timestamp - self.timestamp[0]) / np.median(steps)).astype(np.intp)
 
     @property
-    def noise(self) -> float:
-        """Standard error of a correlation with a series that has no memory."""
+    def standard_error(self) -> float:
+        """Standard error of a correlation with white noise."""
         return max(len(self), 1) ** -0.5
 
     @cached_property
@@ -80,7 +80,7 @@ class Rows:
         return standardised(self.is_buy)
 
     @cached_property
-    def label_persistence(self) -> float:
+    def label_autocorrelation(self) -> float:
         return float(self.label[1:] @ self.label[:-1]) / max(len(self), 1)
 
     @property
@@ -94,8 +94,8 @@ class Rows:
         return self._ranking[2]
 
     @cached_property
-    def persistence(self) -> NDArray[np.float32]:
-        """Each feature's correlation with its own previous row."""
+    def autocorrelation(self) -> NDArray[np.float32]:
+        """Each feature's, at lag 1."""
         return np.einsum("ij,ij->j", self.ranks[1:], self.ranks[:-1]) / max(len(self), 1)
 
     @cached_property
@@ -104,31 +104,31 @@ class Rows:
         return (self.ranks[1:] == self.ranks[:-1]).sum(axis=0) > 0.45 * len(self)
 
     @cached_property
-    def news(self) -> NDArray[np.float32]:
-        """What each value adds to the previous row's. This turns a price or a slow average into a return."""
-        news = np.zeros_like(self.ranks)
-        np.multiply(self.ranks[:-1], -self.persistence, out=news[1:])
-        news[1:] += self.ranks[1:]
-        news /= np.sqrt(np.einsum("ij,ij->j", news, news) / len(self)) + np.float32(1e-12)
+    def residuals(self) -> NDArray[np.float32]:
+        """AR(1) residuals of the ranks, standardised. They turn a price or a slow average into a return."""
+        residuals = np.zeros_like(self.ranks)
+        np.multiply(self.ranks[:-1], -self.autocorrelation, out=residuals[1:])
+        residuals[1:] += self.ranks[1:]
+        residuals /= np.sqrt(np.einsum("ij,ij->j", residuals, residuals) / len(self)) + np.float32(1e-12)
         # Without the clip, three rare flags that happen to meet three rare labels would look significant.
-        return np.clip(news, -4, 4, out=news)
+        return np.clip(residuals, -4, 4, out=residuals)
 
     @cached_property
-    def has_crisp_news(self) -> NDArray[np.bool_]:
-        """False for a smooth column, such as a long average, whose changes are themselves slow."""
-        return np.einsum("ij,ij->j", self.news[1:], self.news[:-1]) < 0.5 * len(self)
+    def has_white_residuals(self) -> NDArray[np.bool_]:
+        """False for a smooth column, such as a long average, whose residuals are still autocorrelated."""
+        return np.einsum("ij,ij->j", self.residuals[1:], self.residuals[:-1]) < 0.5 * len(self)
 
     @property
-    def reach(self) -> int:
-        return min(MAX_REACH, len(self) // 4)
+    def max_lag(self) -> int:
+        return min(MAX_LAG, len(self) // 4)
 
     @cached_property
     def response(self) -> NDArray[np.float32]:
-        """Correlation of `news` with the label, for lags −reach … reach down the rows."""
-        return cross_correlation(self.news, self.label, self.reach)
+        """Correlation of `residuals` with the label, for lags −max_lag … max_lag down the rows."""
+        return cross_correlation(self.residuals, self.label, self.max_lag)
 
     def response_at(self, lag: int) -> NDArray[np.float32]:
-        return _lagged_correlation(self.news, self.label, lag)
+        return _lagged_correlation(self.residuals, self.label, lag)
 
     def correlation(self, lag: int = 0, columns: int | slice = slice(None)) -> NDArray[np.float32]:
         return _lagged_correlation(self.ranks[:, columns], self.label, lag)
@@ -141,14 +141,14 @@ class Rows:
         """Each feature's AUC, taken in whichever direction is above one half."""
         return 0.5 + np.abs(self.auc_lift(lag))
 
-    def correlation_noise(self) -> NDArray[np.float32]:
+    def correlation_error(self) -> NDArray[np.float32]:
         """Standard error of `correlation`, which grows when both feature and label change slowly."""
-        reach = min(self.reach, 200)
+        max_lag = min(self.max_lag, 200)
         # Busy and quiet spells give labels a longer memory than their first lag shows.
-        memory = cross_correlation(self.label[:, None], self.label, reach)[reach + 1 :, 0]
-        measured = 1 + 2 * self.persistence[:, None] ** np.arange(1, reach + 1) @ memory
-        assumed = serial_inflation(self.persistence, self.label_persistence)
-        return self.noise * np.sqrt(np.maximum(measured, assumed**2))
+        memory = cross_correlation(self.label[:, None], self.label, max_lag)[max_lag + 1 :, 0]
+        measured = 1 + 2 * self.autocorrelation[:, None] ** np.arange(1, max_lag + 1) @ memory
+        assumed = serial_inflation(self.autocorrelation, self.label_autocorrelation)
+        return self.standard_error * np.sqrt(np.maximum(measured, assumed**2))
 
     @cached_property
     def _ranking(self) -> tuple[NDArray[np.float32], NDArray[np.float64], NDArray[np.float64]]:
@@ -176,20 +176,20 @@ def standardised(series: NDArray) -> NDArray[np.float32]:
     return ((series - series.mean()) / spread).astype(np.float32)
 
 
-def serial_inflation(persistence: NDArray | float, other: NDArray | float) -> NDArray:
+def serial_inflation(autocorrelation: NDArray | float, other: NDArray | float) -> NDArray:
     """Bartlett's factor on the standard error of a correlation between two autocorrelated series."""
-    shared = np.clip(persistence * other, 0, 0.999)
+    shared = np.clip(autocorrelation * other, 0, 0.999)
     return np.sqrt((1 + shared) / (1 - shared))
 
 
-def cross_correlation(columns: NDArray, series: NDArray, reach: int) -> NDArray:
-    """Mean of `columns[t] * series[t - lag]` for lags −reach … reach down the rows."""
-    needed = len(series) + reach
+def cross_correlation(columns: NDArray, series: NDArray, max_lag: int) -> NDArray:
+    """Mean of `columns[t] * series[t - lag]` for lags −max_lag … max_lag down the rows."""
+    needed = len(series) + max_lag
     unit = 1 << max(needed.bit_length() - 4, 0)
     size = -(-needed // unit) * unit  # Mostly factors of two, where the transform is quick.
     spectrum = np.fft.rfft(columns.T, size)
     spectrum *= np.fft.rfft(series, size).conj()
-    return np.fft.irfft(spectrum, size)[:, np.arange(-reach, reach + 1)].T / len(series)
+    return np.fft.irfft(spectrum, size)[:, np.arange(-max_lag, max_lag + 1)].T / len(series)
 
 
 def _lagged_correlation(columns: NDArray, series: NDArray, lag: int) -> NDArray[np.float32]:

@@ -6,8 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.forensics.rows import Rows, cross_correlation
-from cvn_assets.forensics.timing import ALIGNED, HORIZON, Step, bar_moves, onset_sigmas, onsets
+from cvn_assets.forensics.measures.lead_lag import (
+    ALIGNED,
+    HORIZON,
+    ResponseStep,
+    bar_moves,
+    onset_sigmas,
+    onsets,
+)
+from cvn_assets.forensics.measures.ranked_split import RankedSplit, cross_correlation
 
 SEPARATING_AUC = 0.985
 """Too good on any data."""
@@ -26,14 +33,14 @@ CANDLE_ROWS = (2, 3, 4, 5, 6, 8, 12, 15, 16, 24, 30, 48, 60, 96)
 
 
 @dataclass(frozen=True, eq=False)
-class Foresight:
+class LookAhead:
     """One entry per column."""
 
     auc: NDArray
     sigmas: NDArray
     """The correlation with the label, in standard errors."""
-    sure_auc: NDArray
-    """Less what luck adds to it in a small split."""
+    auc_lower_bound: NDArray
+    """The AUC less its standard error, which matters in a small split."""
     is_slow: NDArray[np.bool_]
     """In a short split, a slow column can separate a run or two of BUY rows by chance."""
     fresh_on_market: NDArray[np.bool_]
@@ -45,12 +52,12 @@ class Foresight:
     knows_present: NDArray[np.bool_]
     """It follows its own bar's move about as much as the next one's."""
     candle_rows: NDArray
-    """Its foresight runs out once in so many rows, as at the close of a slower candle; 0 if it does not."""
+    """Its look-ahead runs out once in so many rows, as at the close of a slower candle; 0 if it does not."""
 
     @property
     def separates(self) -> NDArray[np.bool_]:
         is_significant = self.sigmas > np.where(self.is_slow, SIGMAS, SIGMAS / 2)
-        return (self.sure_auc >= SEPARATING_AUC) & is_significant
+        return (self.auc_lower_bound >= SEPARATING_AUC) & is_significant
 
     @property
     def beats_market(self) -> NDArray[np.bool_]:
@@ -77,18 +84,18 @@ class Foresight:
         )
 
 
-def measure_foresight(columns: Rows, features: Rows, step: Step | None) -> Foresight:
+def measure_look_ahead(columns: RankedSplit, features: RankedSplit, step: ResponseStep | None) -> LookAhead:
     """`step` was found in `features`, the fold's own columns on the same rows."""
     width = columns.values.shape[1]
     # Late labels are known to every honest feature, so they are judged on the label that belongs to the row.
     lag = min(step.lag - ALIGNED, 0) if step else 0
     auc = columns.auc(lag)
-    sigmas = np.abs(columns.correlation(lag)) / columns.correlation_noise()
+    sigmas = np.abs(columns.correlation(lag)) / columns.correlation_error()
     on_market = np.full(width, step is not None)
     rows_ahead, candle_rows = np.zeros((2, width), np.intp)
     future_share, knows_present = np.zeros(width), np.zeros(width, np.bool_)
     if step is None:
-        # With no other witness, a one-sided response of its own shows that a column is made of later bars.
+        # With no other proxy, a one-sided response of its own shows that a column is made of later bars.
         on_market[[column for column, onset in onsets(columns).items() if onset < ALIGNED]] = True
         on_market &= auc >= SUSPECT_AUC
         # Trades mark the fold as a market too, but less surely than a step does.
@@ -97,24 +104,28 @@ def measure_foresight(columns: Rows, features: Rows, step: Step | None) -> Fores
         # Where the features lag behind the labels, a column that does not lag has seen nothing of the future.
         moves = np.roll(bar_moves(features, step), -max(step.lag - ALIGNED, 0))
         on_market &= ~_is_like_a_cause(columns, moves) | (auc >= TRADED_AUC)
-        # The moves are only a stand-in, so a column is compared with them only if the label gives cause.
+        # The moves are only a proxy, so a column is compared with them only if the label gives cause.
         early = _early_responses(columns, lag + ALIGNED)
         hints = (auc >= HINT_AUC) & (sigmas > SIGMAS) & _is_unpredictable(moves)
         for column in sorted({*early, *np.flatnonzero(hints)}):
-            span, needed = early.get(column, (HINT_SPAN, HINT_FUTURE_SHARE + 3 * columns.noise))
+            span, needed = early.get(column, (HINT_SPAN, HINT_FUTURE_SHARE + 3 * columns.standard_error))
             later = _later_moves(columns.ranks[:, column], moves, span)
-            if later.share < 0.1 and columns.persistence[column] > SLOW and columns.has_crisp_news[column]:
+            if (
+                later.share < 0.1
+                and columns.autocorrelation[column] > SLOW
+                and columns.has_white_residuals[column]
+            ):
                 # A price that is shifted back shows it in its changes, and hardly in its level.
-                later = _later_moves(columns.news[:, column], moves, span)
-            if later.share >= needed and not _is_momentum(columns.news[:, column], moves, span):
+                later = _later_moves(columns.residuals[:, column], moves, span)
+            if later.share >= needed and not _is_momentum(columns.residuals[:, column], moves, span):
                 rows_ahead[column], knows_present[column] = later.rows, later.knows_present
                 future_share[column] = later.share if column in early else 0
-                candle_rows[column] = _held_for(columns, column) or _cycle(later.hits, columns.bars)
-    return Foresight(
+                candle_rows[column] = _held_for(columns, column) or _period(later.hits, columns.bars)
+    return LookAhead(
         auc=auc,
         sigmas=sigmas,
-        sure_auc=auc - np.sqrt(auc * (1 - auc) / min(columns.is_buy.sum(), (~columns.is_buy).sum())),
-        is_slow=columns.persistence > SLOW,
+        auc_lower_bound=auc - np.sqrt(auc * (1 - auc) / min(columns.is_buy.sum(), (~columns.is_buy).sum())),
+        is_slow=columns.autocorrelation > SLOW,
         fresh_on_market=on_market & _is_fresh(columns, lag),
         rows_ahead=rows_ahead,
         future_share=future_share,
@@ -124,40 +135,40 @@ def measure_foresight(columns: Rows, features: Rows, step: Step | None) -> Fores
 
 
 def _is_unpredictable(moves: NDArray) -> bool:
-    """Under a label that rewards any large move the stand-in follows volatility, which anyone foresees."""
+    """Under a label that rewards any large move the proxy follows volatility, which anyone foresees."""
     return bool(cross_correlation(moves[:, None], moves, HINT_SPAN)[:HINT_SPAN].mean() < 0.025)
 
 
-def _is_like_a_cause(columns: Rows, moves: NDArray) -> NDArray[np.bool_]:
+def _is_like_a_cause(columns: RankedSplit, moves: NDArray) -> NDArray[np.bool_]:
     """A lasting cause drove this bar too, as far as it has lasted. A future return knows nothing of it."""
     kept = (moves @ columns.ranks) / (moves[1:] @ columns.ranks[:-1])
-    return (columns.persistence > 0.5) & (np.abs(kept - columns.persistence) < 0.2)
+    return (columns.autocorrelation > 0.5) & (np.abs(kept - columns.autocorrelation) < 0.2)
 
 
-def _is_momentum(news: NDArray, moves: NDArray, span: int) -> bool:
+def _is_momentum(residuals: NDArray, moves: NDArray, span: int) -> bool:
     """An honest signal changes with the bars that have closed. Later bars only echo it, and faintly."""
-    later, closed = np.split(cross_correlation(news[:, None], moves, span)[:, 0], [span])
+    later, closed = np.split(cross_correlation(residuals[:, None], moves, span)[:, 0], [span])
     echo = later[np.abs(later).argmax()]
     return bool((closed * np.sign(echo)).max() > ECHO * abs(echo))
 
 
-def _is_fresh(columns: Rows, lag: int) -> NDArray[np.bool_]:
+def _is_fresh(columns: RankedSplit, lag: int) -> NDArray[np.bool_]:
     own, previous = np.abs(columns.correlation(lag)), np.abs(columns.correlation(lag + 1))
-    slowest = np.clip(np.maximum(columns.persistence, columns.label_persistence), 0, 1)
-    needed = np.maximum(0.08 * own, 2.5 * columns.noise * np.sqrt(2 * (1 - slowest)))
+    slowest = np.clip(np.maximum(columns.autocorrelation, columns.label_autocorrelation), 0, 1)
+    needed = np.maximum(0.08 * own, 2.5 * columns.standard_error * np.sqrt(2 * (1 - slowest)))
     # In hindsight a price is low before it rises and less so a row later, with no leak.
-    return (own - previous > needed) & (columns.persistence < 0.97)
+    return (own - previous > needed) & (columns.autocorrelation < 0.97)
 
 
-def _early_responses(columns: Rows, step_lag: int) -> dict[int, tuple[int, float]]:
+def _early_responses(columns: RankedSplit, step_lag: int) -> dict[int, tuple[int, float]]:
     """For each column that responds before the step: how many later bars to try, and the share needed."""
     size = np.abs(columns.response)
-    edge = max(columns.reach + step_lag, 0)
+    edge = max(columns.max_lag + step_lag, 0)
     start = max(edge - HORIZON, 0)
     early = size[start:edge]
     # A clock or a rare flag has noisier correlations than the number of rows suggests.
-    noise = np.maximum(columns.noise, 1.48 * np.median(size, axis=0))
-    floor = np.maximum(onset_sigmas(np.arange(start - edge, 0))[:, None] * noise, 0.06)
+    standard_error = np.maximum(columns.standard_error, 1.48 * np.median(size, axis=0))
+    floor = np.maximum(onset_sigmas(np.arange(start - edge, 0))[:, None] * standard_error, 0.06)
     peak = np.where(early > floor, early, 0).max(axis=0, initial=0)
     found = {}
     # Volatility and true signal also show before the step, but faintly, or fading in over many rows.
@@ -168,7 +179,7 @@ def _early_responses(columns: Rows, step_lag: int) -> dict[int, tuple[int, float
         # The furthest bars weigh least in a label, so the response starts a few rows late.
         found[int(column)] = (
             edge - first + 3,
-            MIN_FUTURE_SHARE + 2 * columns.noise if abrupt else MAX_FUTURE_SHARE,
+            MIN_FUTURE_SHARE + 2 * columns.standard_error if abrupt else MAX_FUTURE_SHARE,
         )
     return found
 
@@ -193,22 +204,22 @@ def _later_moves(series: NDArray, moves: NDArray, span: int) -> _LaterMoves:
     )
 
 
-def _held_for(columns: Rows, column: int) -> int:
+def _held_for(columns: RankedSplit, column: int) -> int:
     """The number of rows for which each value is repeated, if that is regular and more than one."""
     gaps = np.diff(columns.bars[np.flatnonzero(np.diff(columns.ranks[:, column])) + 1])
     usual = int(np.median(gaps)) if len(gaps) else 0
     return usual if usual > 1 and (gaps == usual).mean() > 0.9 else 0
 
 
-def _cycle(hits: NDArray, bars: NDArray) -> int:
-    """The shortest cycle with a row on which the column knows nothing of the next bar's move."""
+def _period(hits: NDArray, bars: NDArray) -> int:
+    """The shortest period with a row on which the column knows nothing of the next bar's move."""
     hits = hits * np.sign(hits.mean())
     usual = hits.mean()
     for rows in CANDLE_ROWS:
         phase = bars[:-1] % rows
         counts = np.bincount(phase, minlength=rows)
         by_phase = np.bincount(phase, hits, rows) / counts
-        noise = hits.std() * np.sqrt((1 - 1 / rows) / counts)
-        if ((by_phase < 0.3 * usual) & (usual - by_phase > SIGMAS * noise)).any():
+        standard_error = hits.std() * np.sqrt((1 - 1 / rows) / counts)
+        if ((by_phase < 0.3 * usual) & (usual - by_phase > SIGMAS * standard_error)).any():
             return rows
     return 0

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.forensics.rows import Rows, cross_correlation, standardised
+from cvn_assets.forensics.measures.ranked_split import RankedSplit, cross_correlation, standardised
 
 ALIGNED = 1
 HORIZON = 100
@@ -25,7 +25,7 @@ LONE_LEAK_AUC = 0.8
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class ResponseStep:
     lag: int
     """The first lag at which the features know the label."""
     columns: NDArray[np.intp]
@@ -40,46 +40,48 @@ class Step:
 
 
 def onset_sigmas(rows_from_step: NDArray) -> NDArray:
-    """The few lags next to the step give chance fewer tries, so they need less evidence."""
+    """The few lags next to the step are fewer tests, so they need less evidence."""
     return np.where(np.abs(rows_from_step) <= 3, ONSET_SIGMAS, PEAK_SIGMAS)
 
 
-def bar_moves(features: Rows, step: Step) -> NDArray[np.float32]:
-    """A stand-in for each bar's return, from the features that respond most clearly at the step."""
+def bar_moves(features: RankedSplit, step: ResponseStep) -> NDArray[np.float32]:
+    """A proxy for each bar's return, from the features that respond most clearly at the step."""
     columns = step.columns[:5]
-    return standardised(features.news[:, columns] @ step.responses[:5])
+    return standardised(features.residuals[:, columns] @ step.responses[:5])
 
 
-def onsets(rows: Rows) -> dict[int, int]:
+def onsets(rows: RankedSplit) -> dict[int, int]:
     """The lag of each feature whose response starts abruptly and is then remembered."""
     size = np.abs(rows.response)
     peak = size.max(axis=0)
-    first = (size >= np.maximum(peak / 2, ONSET_SIGMAS * rows.noise)).argmax(axis=0)
+    first = (size >= np.maximum(peak / 2, ONSET_SIGMAS * rows.standard_error)).argmax(axis=0)
     found = {}
-    needed = np.where(first - rows.reach == ALIGNED, ONSET_SIGMAS, PEAK_SIGMAS) * rows.noise
+    needed = np.where(first - rows.max_lag == ALIGNED, ONSET_SIGMAS, PEAK_SIGMAS) * rows.standard_error
     for column in np.flatnonzero(peak >= np.maximum(needed, MIN_RESPONSE)).tolist():
         at = int(first[column])
         # A return over a few bars builds up to its peak, so its first lag may fall just under half of it.
-        if at and size[at - 1, column] >= max(0.4 * peak[column], PEAK_SIGMAS * rows.noise):
+        if at and size[at - 1, column] >= max(0.4 * peak[column], PEAK_SIGMAS * rows.standard_error):
             at -= 1
         abrupt = at >= 2 and size[at - 2 : at, column].max() < 0.4 * size[at, column]
-        if abrupt and _is_remembered(rows, column, at - rows.reach):
-            found[column] = at - rows.reach
+        if abrupt and _is_remembered(rows, column, at - rows.max_lag):
+            found[column] = at - rows.max_lag
     return found
 
 
-def _is_remembered(rows: Rows, column: int, lag: int) -> bool:
+def _is_remembered(rows: RankedSplit, column: int, lag: int) -> bool:
     """A cause of the label fades alike on both sides of its lag. Only an outcome is one-sided."""
     before, at, after = (rows.correlation(lag + offset, column) for offset in (-1, 0, 1))
-    if max(rows.persistence[column], rows.label_persistence) < max(MIN_MEMORY, 4 * rows.noise):
+    if max(rows.autocorrelation[column], rows.label_autocorrelation) < max(
+        MIN_MEMORY, 4 * rows.standard_error
+    ):
         # One bar's return under a one-bar label keeps nothing, but no cause comes after its label.
         return lag >= ALIGNED and bool(abs(at) > 0.3)
     kept = (after - before) * np.sign(at - before)
-    noise = rows.noise * np.sqrt(2 * max(1 - rows.persistence[column] ** 2, 0))
-    return bool(kept > max(0.25 * abs(at - before), (3 if lag == ALIGNED else 4) * noise))
+    standard_error = rows.standard_error * np.sqrt(2 * max(1 - rows.autocorrelation[column] ** 2, 0))
+    return bool(kept > max(0.25 * abs(at - before), (3 if lag == ALIGNED else 4) * standard_error))
 
 
-def find_step(rows: Rows) -> Step | None:
+def find_step(rows: RankedSplit) -> ResponseStep | None:
     """The lag that the features agree on. A few columns that run ahead of the rest are leaks, not this."""
     if not rows.has_labels:
         return None
@@ -89,16 +91,19 @@ def find_step(rows: Rows) -> Step | None:
     # Slower candles that were joined too soon may outnumber the features of the fold's own bars.
     for column, lag in (prompt if ALIGNED in prompt.values() else lags).items():
         voters.setdefault(lag, []).append(column)
-    sizes = {lag: np.abs(rows.response[rows.reach + lag, columns]) for lag, columns in voters.items()}
+    sizes = {lag: np.abs(rows.response[rows.max_lag + lag, columns]) for lag, columns in voters.items()}
     votes = {
         lag: size.sum()
         for lag, size in sizes.items()
-        if lag == ALIGNED or (_is_seconded(lag, voters) and size.max() >= (PEAK_SIGMAS + 1) * rows.noise)
+        if lag == ALIGNED
+        or (_is_seconded(lag, voters) and size.max() >= (PEAK_SIGMAS + 1) * rows.standard_error)
     }
     if not votes and len(voters) == 1:
         # Among a few features, one alone may follow the price. If it all but tells the label, it is a leak.
         ((lag, (column, *_)),) = voters.items()
-        is_clear = sizes[lag][0] >= (PEAK_SIGMAS + 1) * rows.noise and rows.persistence[column] > 0.5
+        is_clear = (
+            sizes[lag][0] >= (PEAK_SIGMAS + 1) * rows.standard_error and rows.autocorrelation[column] > 0.5
+        )
         votes = {lag: sizes[lag][0]} if is_clear and rows.auc()[column] < LONE_LEAK_AUC else {}
     if not votes:
         return None
@@ -112,11 +117,11 @@ def find_step(rows: Rows) -> Step | None:
         lag = ALIGNED
     # The only voters may be lagged ones, such as the open. Labels are early only if nothing responds sooner.
     for sooner in range(ALIGNED, lag):
-        size = np.abs(rows.response[rows.reach + sooner])
-        if (strong := size > max(0.7 * sizes[lag].max(), ONSET_SIGMAS * rows.noise)).any():
+        size = np.abs(rows.response[rows.max_lag + sooner])
+        if (strong := size > max(0.7 * sizes[lag].max(), ONSET_SIGMAS * rows.standard_error)).any():
             lag, columns = sooner, np.argsort(-size, kind="stable")[: strong.sum()]
             break
-    return Step(lag, columns, rows.response[rows.reach + lag, columns])
+    return ResponseStep(lag, columns, rows.response[rows.max_lag + lag, columns])
 
 
 def _is_seconded(lag: int, voters: dict[int, list[int]]) -> bool:
@@ -124,7 +129,7 @@ def _is_seconded(lag: int, voters: dict[int, list[int]]) -> bool:
     return len(voters[lag]) >= 2 or (lag > ALIGNED and lag + 1 in voters)
 
 
-def find_earlier_step(rows: Rows, known: Step) -> Step | None:
+def find_earlier_step(rows: RankedSplit, known: ResponseStep) -> ResponseStep | None:
     """Another split's step, met a few lags sooner. Knowing what to look for, a short split can show it."""
     moves = bar_moves(rows, known)
     expected = abs(known.responses[0])
@@ -132,28 +137,30 @@ def find_earlier_step(rows: Rows, known: Step) -> Step | None:
         before, at, after = (
             float(moves @ np.roll(rows.label, lag + offset)) / len(rows) for offset in (-1, 0, 1)
         )
-        is_step = at > max(4 * rows.noise, 0.7 * expected, 0.7 * after) and before < 0.5 * at
+        is_step = at > max(4 * rows.standard_error, 0.7 * expected, 0.7 * after) and before < 0.5 * at
         if is_step and after > 0.5 * at:
-            return Step(lag, known.columns, known.responses)
+            return ResponseStep(lag, known.columns, known.responses)
     return None
 
 
-def rows_late_by_causes(rows: Rows) -> int | None:
+def rows_late_by_causes(rows: RankedSplit) -> int | None:
     """Where features cause the label, how many rows later it comes, if they know little of their own."""
-    size = np.abs(rows.response[: rows.reach + 1])
+    size = np.abs(rows.response[: rows.max_lag + 1])
     at, column = np.unravel_index(size.argmax(), size.shape)
     peak = size[at, column]
-    if at == rows.reach or peak < max(0.2, 8 * rows.noise):
+    if at == rows.max_lag or peak < max(0.2, 8 * rows.standard_error):
         return None
-    return rows.reach - int(at) if max(size[at + 1, column], size[-1].max()) < 0.4 * peak else None
+    return rows.max_lag - int(at) if max(size[at + 1, column], size[-1].max()) < 0.4 * peak else None
 
 
-def rows_late_by_trade_return(rows: Rows) -> int | None:
+def rows_late_by_trade_return(rows: RankedSplit) -> int | None:
     """How far the labels trail the trades' returns, where they clearly belong together at some lag."""
     if rows.trade_return is None or not rows.has_labels:
         return None
-    match = np.abs(cross_correlation(rows.holding(rows.trade_return).ranks, rows.label, rows.reach)[:, 0])
+    match = np.abs(
+        cross_correlation(rows.with_columns(rows.trade_return).ranks, rows.label, rows.max_lag)[:, 0]
+    )
     best = int(match.argmax())
-    if match[best] < max(0.25, 8 * rows.noise):
+    if match[best] < max(0.25, 8 * rows.standard_error):
         return None
-    return rows.reach - best if match[best] > 1.2 * match[rows.reach] else 0
+    return rows.max_lag - best if match[best] > 1.2 * match[rows.max_lag] else 0

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.forensics.rows import Rows
+from cvn_assets.forensics.measures.ranked_split import RankedSplit
 
 _YEARS = range(1990, 2101)
 _CYCLES = (4, 7, 12, 28, 29, 30, 31, 52, 53, 365, 365.25, 366)
 """How many quarters, days, months or weeks it takes for a count to start again."""
 
 
-def is_date_part(train: Rows, val: Rows, column: int) -> bool:
+def is_date_part(train: RankedSplit, val: RankedSplit, column: int) -> bool:
     """Whether the column counts on from train to val, in whole numbers or as their sine or cosine."""
     before, after = (np.unique(rows.values[:, column]).astype(np.float64) for rows in (train, val))
     before, after = before[np.isfinite(before)], after[np.isfinite(after)]
@@ -20,10 +20,10 @@ def is_date_part(train: Rows, val: Rows, column: int) -> bool:
         return False
     if len(values) > max(_CYCLES):
         return False
-    return _counts_on(values) or any(_is_on_dial(values, cycle) for cycle in _CYCLES)
+    return _counts_on(values) or any(_is_cyclic_encoding(values, cycle) for cycle in _CYCLES)
 
 
-def _month_turns(train: Rows, val: Rows) -> bool:
+def _month_turns(train: RankedSplit, val: RankedSplit) -> bool:
     if train.timestamp is None or val.timestamp is None or train.timestamp.dtype.kind != "M":
         return False
     return bool(train.timestamp[-1].astype("datetime64[M]") != val.timestamp[-1].astype("datetime64[M]"))
@@ -38,6 +38,6 @@ def _counts_on(values: NDArray) -> bool:
     return breaks <= starts_again
 
 
-def _is_on_dial(values: NDArray, cycle: float) -> bool:
+def _is_cyclic_encoding(values: NDArray, cycle: float) -> bool:
     angles = 2 * np.pi * np.arange(int(cycle) + 1) / cycle
     return any((np.abs(values[:, None] - wave(angles)).min(axis=1) < 1e-6).all() for wave in (np.sin, np.cos))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.forensics.rows import Rows, serial_inflation
+from cvn_assets.forensics.measures.ranked_split import RankedSplit, serial_inflation
 
 PERIODS = 8
 EDGE_ROWS = 5
@@ -14,60 +14,60 @@ USUAL_GAP_ROWS = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Movement:
-    """One entry per feature, NaN where undefined. A pace is the typical change from one row to the next."""
+class FeatureDrift:
+    """One entry per feature, NaN where undefined. A difference is the change from one row to the next."""
 
-    train_pace: NDArray
-    val_pace: NDArray
-    """Logarithms. Unlike its spread, a price's pace is the same in a short split and in a long one."""
-    pace_scatter: NDArray
-    """Standard deviation of the logarithm of the pace over train's periods."""
+    train_log_difference: NDArray
+    val_log_difference: NDArray
+    """Mean log absolute difference. Unlike a price's spread, it does not grow with the split's length."""
+    log_difference_std: NDArray
+    """Of that mean, over train's periods."""
     train_changes: NDArray
     val_changes: NDArray
     """Share of the rows that differ from the row before."""
-    wanders: NDArray[np.bool_]
+    is_nonstationary: NDArray[np.bool_]
     """Train shows no level that it returns to, as with a price or a date."""
-    walks: NDArray[np.bool_]
-    """It wanders because each value stays close to the last, so that train holds few independent ones."""
+    is_random_walk: NDArray[np.bool_]
+    """Each value stays close to the last, so that train holds few independent ones."""
     is_slow: NDArray[np.bool_]
     """Val is too short to hold more than a few independent values of it."""
 
     @property
-    def pace_ratio(self) -> NDArray:
-        return np.exp(self.val_pace - self.train_pace)
+    def difference_ratio(self) -> NDArray:
+        return np.exp(self.val_log_difference - self.train_log_difference)
 
 
-def measure_movement(train: Rows, val: Rows) -> Movement:
-    train_paces, train_counts = _log_paces(train.values, PERIODS)
-    val_paces, val_counts = _log_paces(val.values, 1)
+def measure_drift(train: RankedSplit, val: RankedSplit) -> FeatureDrift:
+    train_means, train_counts = _log_differences(train.values, PERIODS)
+    val_means, val_counts = _log_differences(val.values, 1)
     weights = train_counts / train_counts.sum(axis=0)
-    train_pace = np.nansum(train_paces * weights, axis=0)
+    train_log_difference = np.nansum(train_means * weights, axis=0)
     levels = np.array([period.mean(axis=0) for period in np.array_split(train.ranks, PERIODS)])
-    memory_rows = serial_inflation(1.0, np.maximum(train.persistence, val.persistence)) ** 2
-    walks = len(train) < 15 * memory_rows
-    return Movement(
-        train_pace=np.where(train_counts.any(axis=0), train_pace, np.nan),
-        val_pace=val_paces[0],
-        pace_scatter=np.sqrt(np.nansum((train_paces - train_pace) ** 2 * weights, axis=0)),
+    memory_rows = serial_inflation(1.0, np.maximum(train.autocorrelation, val.autocorrelation)) ** 2
+    is_random_walk = len(train) < 15 * memory_rows
+    return FeatureDrift(
+        train_log_difference=np.where(train_counts.any(axis=0), train_log_difference, np.nan),
+        val_log_difference=val_means[0],
+        log_difference_std=np.sqrt(np.nansum((train_means - train_log_difference) ** 2 * weights, axis=0)),
         train_changes=train_counts.sum(axis=0) / len(train),
         val_changes=val_counts[0] / len(val),
-        wanders=((levels**2).mean(axis=0) > 0.4) | walks,
-        walks=walks,
+        is_nonstationary=((levels**2).mean(axis=0) > 0.4) | is_random_walk,
+        is_random_walk=is_random_walk,
         is_slow=len(val) < 10 * memory_rows,
     )
 
 
-def comes_in_bursts(train: Rows, val: Rows, column: int) -> bool:
+def comes_in_bursts(train: RankedSplit, val: RankedSplit, column: int) -> bool:
     """Whether it is a size, such as volume or variance, that surged in val and was ordinary in between."""
     before, after = train.values[:, column], val.values[:, column]
     _, val_low, *_ = val.quantiles[column]
     *_, median, _, train_high, _ = train.quantiles[column]
     is_size = min(np.nanmin(before), np.nanmin(after)) >= 0 and np.nanmean(before) > 1.1 * median
     is_plausible = val_low < train_high and np.nanmax(after) < 1_000 * np.nanmax(before)
-    return bool(is_size and is_plausible and train.persistence[column] > 0.2)
+    return bool(is_size and is_plausible and train.autocorrelation[column] > 0.2)
 
 
-def may_have_walked(train: Rows, val: Rows, column: int) -> bool:
+def may_have_walked(train: RankedSplit, val: RankedSplit, column: int) -> bool:
     """For rows in no order: a walk starts within train's range, and unlike an offset it changes the shape."""
     before, after = train.values[:, column], val.values[:, column]
     gap = max(np.nanmin(after) - np.nanmax(before), np.nanmin(before) - np.nanmax(after))
@@ -75,7 +75,7 @@ def may_have_walked(train: Rows, val: Rows, column: int) -> bool:
     return bool(reshaped and gap < np.nanstd(before))
 
 
-def boundary_jump(train: Rows, val: Rows, column: int) -> float:
+def boundary_jump(train: RankedSplit, val: RankedSplit, column: int) -> float:
     """From the last values of train to the first of val."""
     before, after = (
         values[np.isfinite(values)] for values in (train.values[:, column], val.values[:, column])
@@ -83,7 +83,7 @@ def boundary_jump(train: Rows, val: Rows, column: int) -> float:
     return float(abs(np.median(after[:EDGE_ROWS]) - np.median(before[-EDGE_ROWS:])))
 
 
-def largest_move(train: Rows, val: Rows, column: int) -> float:
+def largest_move(train: RankedSplit, val: RankedSplit, column: int) -> float:
     """How far the column has moved within a split, in as many rows as lie between the splits."""
     gap = USUAL_GAP_ROWS
     if train.timestamp is not None and val.timestamp is not None:
@@ -95,12 +95,12 @@ def largest_move(train: Rows, val: Rows, column: int) -> float:
     return float(np.nanmax(np.concatenate(moves)) * np.sqrt((gap + EDGE_ROWS) / span))
 
 
-def _log_paces(values: NDArray, periods: int) -> tuple[NDArray, NDArray]:
+def _log_differences(values: NDArray, periods: int) -> tuple[NDArray, NDArray]:
     """Mean logarithm, and count, of the changes that are neither zero nor missing: periods × features."""
-    paces, counts = [], []
+    means, counts = [], []
     for period in np.array_split(values, periods):
         logs = np.log(np.abs(np.diff(period, axis=0)))
         changed = np.isfinite(logs)
         counts.append(changed.sum(axis=0))
-        paces.append(np.where(changed, logs, 0).sum(axis=0) / counts[-1])
-    return np.array(paces), np.array(counts)
+        means.append(np.where(changed, logs, 0).sum(axis=0) / counts[-1])
+    return np.array(means), np.array(counts)

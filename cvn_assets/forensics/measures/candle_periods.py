@@ -1,4 +1,4 @@
-"""Which columns move to the beat of a slower candle, and on which rows each of its candles opens."""
+"""Which columns change with the period of a slower candle, and on which rows each of its candles opens."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
-from cvn_assets.forensics.rows import Rows
+from cvn_assets.forensics.measures.ranked_split import RankedSplit
 
 PERIODS = (*range(2, 25), 30, 32, 36, 48, 60, 72, 96)
 """Tried on a column that changes on every row. One that holds its value shows its own period."""
@@ -18,14 +18,14 @@ MAX_GAP_SPREAD = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Cycle:
+class CandlePeriod:
     bars: int
     opens: NDArray[np.intp]
     """The rows on which the column takes in a new candle."""
 
 
-def find_cycles(rows: Rows) -> dict[int, Cycle]:
-    """By column. Later bars play no part, so the search adds no luck to a test of what they do."""
+def find_periods(rows: RankedSplit) -> dict[int, CandlePeriod]:
+    """By column. Later bars play no part, so the search does not bias a test of what they do."""
     sizes, held = _change_sizes(rows.ranks), rows.is_held
     periods = _jump_periods(sizes, rows.bars)
     for column in np.flatnonzero(held):
@@ -33,19 +33,19 @@ def find_cycles(rows: Rows) -> dict[int, Cycle]:
     return _placed(rows, {at: int(periods[at]) for at in np.flatnonzero(periods > 1).tolist()})
 
 
-def cycles_like(known: Mapping[int, Cycle], rows: Rows) -> dict[int, Cycle]:
-    """Where the cycles of a longer split fall in this one."""
-    return _placed(rows, {column: cycle.bars for column, cycle in known.items()})
+def periods_like(known: Mapping[int, CandlePeriod], rows: RankedSplit) -> dict[int, CandlePeriod]:
+    """Where the periods of a longer split fall in this one."""
+    return _placed(rows, {column: period.bars for column, period in known.items()})
 
 
-def _placed(rows: Rows, periods: Mapping[int, int]) -> dict[int, Cycle]:
-    held, cycles = rows.is_held, {}
+def _placed(rows: RankedSplit, periods: Mapping[int, int]) -> dict[int, CandlePeriod]:
+    held, placed = rows.is_held, {}
     for column, bars in periods.items():
         ranks = rows.ranks[:, column]
         opens = _held_opens(ranks, bars) if held[column] else _jumps(_change_sizes(ranks), rows.bars % bars)
         if len(opens):
-            cycles[column] = Cycle(bars, opens)
-    return cycles
+            placed[column] = CandlePeriod(bars, opens)
+    return placed
 
 
 def _change_sizes(ranks: NDArray) -> NDArray:
@@ -53,7 +53,7 @@ def _change_sizes(ranks: NDArray) -> NDArray:
 
 
 def _held_opens(ranks: NDArray, bars: int) -> NDArray[np.intp]:
-    """Counted from each change, so that missing rows do not put it out of step. None if they keep no beat."""
+    """Counted from each change, so that missing rows do not put it out of step. Empty if it has no period."""
     changes = np.flatnonzero(_change_sizes(ranks))
     if len(changes) < 6:
         return changes[:0]

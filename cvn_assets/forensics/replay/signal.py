@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cvn_assets.dataset.fold import GAP_WITHOUT_LABEL_END, Fold
-from cvn_assets.forensics.rows import Rows
+from cvn_assets.forensics.measures.ranked_split import RankedSplit
 from cvn_assets.metrics.ranking import roc_auc
 
 _ROUNDS = 50
@@ -23,15 +23,15 @@ _PARAMS = {
 
 
 @dataclass(frozen=True)
-class Signal:
+class SignalTest:
     val_auc: float | None
     sigmas: float
     """Standard errors above chance, over val and the last third of train."""
 
 
-def measure_signal(fold: Fold) -> Signal:
+def measure_signal(fold: Fold) -> SignalTest:
     """On a market, val alone is too short to tell AUC 0.54 from chance, so train gives a second test."""
-    train, val = Rows.of(fold.train), Rows.of(fold.val)
+    train, val = RankedSplit.of(fold.train), RankedSplit.of(fold.val)
     categorical = [position for position, name in enumerate(fold.feature_names) if name in fold.categories]
 
     def predict(until: int, values: NDArray) -> NDArray:
@@ -43,8 +43,8 @@ def measure_signal(fold: Fold) -> Signal:
 
     on_val = predict(len(train), val.values)
     cut = len(train) * 2 // 3
-    later = Rows.of(fold.train.take(train.positions[cut:]))
+    later = RankedSplit.of(fold.train.take(train.positions[cut:]))
     on_later = predict(cut - min(GAP_WITHOUT_LABEL_END, cut // 4), later.values)
-    tests = [rows.holding(scores) for rows, scores in ((val, on_val), (later, on_later))]
-    sigmas = sum(float((rows.correlation() / rows.correlation_noise())[0]) for rows in tests) / 2**0.5
-    return Signal(roc_auc(val.is_buy, on_val), sigmas)
+    tests = [rows.with_columns(scores) for rows, scores in ((val, on_val), (later, on_later))]
+    sigmas = sum(float((rows.correlation() / rows.correlation_error())[0]) for rows in tests) / 2**0.5
+    return SignalTest(roc_auc(val.is_buy, on_val), sigmas)

@@ -3,7 +3,7 @@
 import math
 
 from cvn_assets.dataset.fold import Fold, Trial
-from cvn_assets.forensics.replay_fit import Replay, has_built_in_metric
+from cvn_assets.forensics.replay.training import Replay, has_built_in_metric
 from cvn_assets.recording.trial_params import replayable_params, withheld_params
 
 SCORE_TOLERANCE = 1e-4

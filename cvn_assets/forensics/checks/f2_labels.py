@@ -3,10 +3,10 @@
 import numpy as np
 
 from cvn_assets.dataset.fold import Split
-from cvn_assets.forensics.agreement import MIN_KEPT_SHARE, Agreement
-from cvn_assets.forensics.evidence import TOO_FEW_LABELS, Evidence
-from cvn_assets.forensics.probe import Check, Probe, Sheet, listing
-from cvn_assets.forensics.rows import MIN_ROWS, serial_inflation
+from cvn_assets.forensics.measures.fold_statistics import TOO_FEW_LABELS, FoldStatistics
+from cvn_assets.forensics.measures.label_agreement import MIN_KEPT_SHARE, LabelAgreement
+from cvn_assets.forensics.measures.ranked_split import MIN_ROWS, serial_inflation
+from cvn_assets.forensics.probe import Check, CheckLog, Probe, listing
 from cvn_assets.settings.limits import ForensicLimits
 
 NOT_BINARY = Probe(
@@ -48,66 +48,68 @@ RATE_SIGMAS = 5.0
 MIN_EFFECTIVE_SHARE = 0.05
 
 
-def examine(evidence: Evidence, limits: ForensicLimits, sheet: Sheet) -> None:
-    for name, split in evidence.splits.items():
-        _check_values(name, split, sheet)
-    if sheet.findings:
-        sheet.skip("the labels are not binary", BUY_RATE, LABELS_DISAGREE)
+def examine(stats: FoldStatistics, limits: ForensicLimits, log: CheckLog) -> None:
+    for name, split in stats.splits.items():
+        _check_values(name, split, log)
+    if log.findings:
+        log.skip("the labels are not binary", BUY_RATE, LABELS_DISAGREE)
     else:
-        _check_agreement(evidence, sheet)
-        _check_rates(evidence, sheet)
-    for name, split in evidence.splits.items():
-        _check_weights(name, split, sheet)
+        _check_agreement(stats, log)
+        _check_rates(stats, log)
+    for name, split in stats.splits.items():
+        _check_weights(name, split, log)
 
 
-def _check_values(name: str, split: Split, sheet: Sheet) -> None:
-    sheet.metrics[f"{name}_rows"] = len(split)
-    sheet.metrics[f"{name}_buy_rate"] = (split.label == 1).mean() if len(split) else None
+def _check_values(name: str, split: Split, log: CheckLog) -> None:
+    log.metrics[f"{name}_rows"] = len(split)
+    log.metrics[f"{name}_buy_rate"] = (split.label == 1).mean() if len(split) else None
     if len(stray := split.label[(split.label != 0) & (split.label != 1)]):
         values = ["missing (NaN)" if np.isnan(value) else f"{value:g}" for value in np.unique(stray)]
         observed = f"{len(stray):,} {name} labels (limit 0) are not binary, 0 or 1: found {listing(values)}."
-        sheet.error(NOT_BINARY, observed, ["label"])
+        log.error(NOT_BINARY, observed, ["label"])
 
 
-def _check_rates(evidence: Evidence, sheet: Sheet) -> None:
+def _check_rates(stats: FoldStatistics, log: CheckLog) -> None:
     low, high = SANE_BUY_RATES
-    for name, split in evidence.splits.items():
-        rate = sheet.metrics[f"{name}_buy_rate"]
+    for name, split in stats.splits.items():
+        rate = log.metrics[f"{name}_buy_rate"]
         if len(split) < MIN_ROWS:
-            sheet.undecided = f"{name} has too few rows: {len(split)}, and {MIN_ROWS} are needed"
-            sheet.skip(sheet.undecided, BUY_RATE)
+            log.undecided = f"{name} has too few rows: {len(split)}, and {MIN_ROWS} are needed"
+            log.skip(log.undecided, BUY_RATE)
         elif rate in (0, 1):
             observed = (
                 f"{name} has only one class: all {len(split):,} labels are {rate:.0f}. Both are needed."
             )
-            sheet.error(BUY_RATE, observed, ["label"])
+            log.error(BUY_RATE, observed, ["label"])
         elif not low <= rate <= high:
             observed = f"The BUY rate of {name} is {rate:.2%}, outside {low:.1%} to {high:.0%}."
             learnable = ENOUGH_RARE_ROWS / len(split) <= rate < low
-            (sheet.warn if learnable else sheet.error)(BUY_RATE, observed, ["label"])
+            (log.warn if learnable else log.error)(BUY_RATE, observed, ["label"])
         elif rate > WARN_BUY_RATE:
             observed = f"The BUY rate of {name} is {rate:.0%} (warning from {WARN_BUY_RATE:.0%})."
-            sheet.warn(BUY_RATE, observed, ["label"])
-    errors = [finding.code for finding in sheet.findings if finding.severity == "ERROR"]
-    if not sheet.undecided and BUY_RATE.code not in errors:
-        _compare_rates(evidence, sheet)
+            log.warn(BUY_RATE, observed, ["label"])
+    errors = [finding.code for finding in log.findings if finding.severity == "ERROR"]
+    if not log.undecided and BUY_RATE.code not in errors:
+        _compare_rates(stats, log)
 
 
-def _compare_rates(evidence: Evidence, sheet: Sheet) -> None:
-    rates = [sheet.metrics[f"{name}_buy_rate"] for name in evidence.splits]
+def _compare_rates(stats: FoldStatistics, log: CheckLog) -> None:
+    rates = [log.metrics[f"{name}_buy_rate"] for name in stats.splits]
     gap = abs(_log_odds(rates[0]) - _log_odds(rates[1]))
     sampling = np.hypot(
         *(
-            rows.noise * serial_inflation(1.0, rows.label_persistence) / np.sqrt(rate * (1 - rate))
-            for rows, rate in zip(evidence.rows.values(), rates, strict=True)
+            rows.standard_error
+            * serial_inflation(1.0, rows.label_autocorrelation)
+            / np.sqrt(rate * (1 - rate))
+            for rows, rate in zip(stats.rows.values(), rates, strict=True)
         )
     )
     # A fixed barrier is hit more often in a lively month. Train's own periods show how much more.
-    periods = np.array_split(evidence.rows["train"].is_buy, 8)
+    periods = np.array_split(stats.rows["train"].is_buy, 8)
     seasons = np.std([_log_odds((period.sum() + 0.5) / (len(period) + 1)) for period in periods], ddof=1)
-    least = SHUFFLED_ODDS_RATIO if evidence.is_shuffled_series else MAX_ODDS_RATIO
+    least = SHUFFLED_ODDS_RATIO if stats.is_shuffled_series else MAX_ODDS_RATIO
     limit = max(np.log(least), RATE_SIGMAS * np.hypot(sampling, seasons))
-    sheet.metrics["buy_odds_ratio"] = np.exp(gap)
+    log.metrics["buy_odds_ratio"] = np.exp(gap)
     observed = (
         f"The BUY rate is {rates[0]:.1%} in train and {rates[1]:.1%} in val: "
         f"the odds differ {np.exp(gap):.1f}-fold (limit {np.exp(limit):.1f})."
@@ -115,62 +117,60 @@ def _compare_rates(evidence: Evidence, sheet: Sheet) -> None:
     if gap > limit:
         if abs(_log_odds(rates[0]) + _log_odds(rates[1])) < np.log(WARN_ODDS_RATIO):
             observed += " The rates mirror each other, as if one split's labels were inverted."
-        sheet.error(BUY_RATE, observed, ["label"])
+        log.error(BUY_RATE, observed, ["label"])
     elif gap > max(np.log(WARN_ODDS_RATIO), 3 * sampling):
-        sheet.warn(BUY_RATE, observed, ["label"])
+        log.warn(BUY_RATE, observed, ["label"])
 
 
 def _log_odds(rate: float) -> float:
     return float(np.log(rate / (1 - rate)))
 
 
-def _check_agreement(evidence: Evidence, sheet: Sheet) -> None:
-    for name, rows in evidence.labelled.items():
-        sheet.metrics[f"{name}_label_autocorrelation"] = rows.label_persistence
+def _check_agreement(stats: FoldStatistics, log: CheckLog) -> None:
+    for name, rows in stats.labelled.items():
+        log.metrics[f"{name}_label_autocorrelation"] = rows.label_autocorrelation
     losing = {
         name: auc
-        for name, rows in evidence.labelled.items()
+        for name, rows in stats.labelled.items()
         if rows.trade_return is not None
-        and (auc := 0.5 + rows.holding(rows.trade_return).auc_lift()[0]) < 0.2
+        and (auc := 0.5 + rows.with_columns(rows.trade_return).auc_lift()[0]) < 0.2
     }
-    agreement = evidence.agreement
+    agreement = stats.agreement
     if losing:
         observed = (
             f"Labels are inverted in {' and '.join(losing)}: the BUY rows are the losing trades "
             f"(AUC of trade_return {min(losing.values()):.2f}, limit 0.20)."
         )
-        sheet.error(LABELS_DISAGREE, observed, ["label"])
+        log.error(LABELS_DISAGREE, observed, ["label"])
     elif agreement is None:
         unrelated = "nothing in the fold is clearly correlated with the labels"
-        sheet.skip(unrelated if len(evidence.labelled) == 2 else TOO_FEW_LABELS, LABELS_DISAGREE)
+        log.skip(unrelated if len(stats.labelled) == 2 else TOO_FEW_LABELS, LABELS_DISAGREE)
     elif agreement.broken:
         # Off the market, features that lost their meaning look just like labels that did.
-        witnesses = evidence.names(agreement.columns)
-        hypotheses = ["H3", "H5"] if witnesses else ["H3"]
-        doubt = f" Or else {listing(witnesses, 3)} leaks or changes in one split." if witnesses else ""
-        sheet.error(
-            LABELS_DISAGREE, _describe(agreement, evidence) + doubt, ["label", *witnesses], hypotheses
-        )
+        proxies = stats.names(agreement.columns)
+        hypotheses = ["H3", "H5"] if proxies else ["H3"]
+        doubt = f" Or else {listing(proxies, 3)} leaks or changes in one split." if proxies else ""
+        log.error(LABELS_DISAGREE, _describe(agreement, stats) + doubt, ["label", *proxies], hypotheses)
 
 
-def _describe(agreement: Agreement, evidence: Evidence) -> str:
+def _describe(agreement: LabelAgreement, stats: FoldStatistics) -> str:
     measured = (
-        f"their correlation with {agreement.witness} is {agreement.in_reference:+.2f} in "
+        f"their correlation with {agreement.proxy} is {agreement.in_reference:+.2f} in "
         f"{agreement.reference} and {agreement.in_other:+.2f} in {agreement.other} "
         f"(limit {MIN_KEPT_SHARE * agreement.in_reference:+.2f})"
     )
     if agreement.inverted:
-        mostly_buy = [name for name, rows in evidence.rows.items() if rows.is_buy.mean() > 0.6]
+        mostly_buy = [name for name, rows in stats.rows.items() if rows.is_buy.mean() > 0.6]
         where = mostly_buy[0] if len(mostly_buy) == 1 else "one of train and val"
         return f"Labels are inverted in {where}: {measured}."
-    kept, lost = (evidence.rows[name].label_persistence for name in (agreement.reference, agreement.other))
+    kept, lost = (stats.rows[name].label_autocorrelation for name in (agreement.reference, agreement.other))
     memory = f" Their autocorrelation is {lost:.2f} there, against {kept:.2f}." if kept > lost + 0.1 else ""
     return f"Labels look shuffled in {agreement.other}: {measured}.{memory}"
 
 
-def _check_weights(name: str, split: Split, sheet: Sheet) -> None:
+def _check_weights(name: str, split: Split, log: CheckLog) -> None:
     if (weight := split.weight) is None:
-        sheet.skip("needs the column weight", WEIGHTS)
+        log.skip("needs the column weight", WEIGHTS)
         return
     counts = {"negative": weight < 0, "missing (NaN)": np.isnan(weight), "infinite": np.isposinf(weight)}
     faults = [f"{rows.sum():,} are {fault}" for fault, rows in counts.items() if rows.any()]
@@ -182,18 +182,18 @@ def _check_weights(name: str, split: Split, sheet: Sheet) -> None:
     unweighted = [kind for kind, rows in classes.items() if rows.any() and not weight[rows].any()]
     if faults:
         observed = f"Of {len(weight):,} {name} weights, {' and '.join(faults)} (limit 0)."
-        sheet.error(WEIGHTS, observed, ["weight"])
+        log.error(WEIGHTS, observed, ["weight"])
     elif unweighted:
-        sheet.error(WEIGHTS, f"The weight is zero on every {unweighted[0]} of {name}.", ["weight"])
+        log.error(WEIGHTS, f"The weight is zero on every {unweighted[0]} of {name}.", ["weight"])
     elif weight.any():
         relative = weight / weight.max()
-        effective = sheet.metrics[f"{name}_effective_rows"] = relative.sum() ** 2 / (relative @ relative)
+        effective = log.metrics[f"{name}_effective_rows"] = relative.sum() ** 2 / (relative @ relative)
         if effective < MIN_EFFECTIVE_SHARE * len(weight):
             observed = (
                 f"The weights make {len(weight):,} {name} rows count as {effective:,.0f} "
                 f"(warning under {MIN_EFFECTIVE_SHARE:.0%})."
             )
-            sheet.warn(WEIGHTS, observed, ["weight"])
+            log.warn(WEIGHTS, observed, ["weight"])
 
 
 CHECK = Check(

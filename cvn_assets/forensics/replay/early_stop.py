@@ -4,12 +4,18 @@ from typing import Any
 
 from cvn_assets.dataset.fold import Fold, Trial
 from cvn_assets.errors import TrainingError
-from cvn_assets.forensics.probe import Probe, Sheet
-from cvn_assets.forensics.replay_changes import Change, other_changes, plainest, slower, without_class_weight
-from cvn_assets.forensics.replay_fit import MOST_ROUNDS, Replay, Setup, replay
-from cvn_assets.forensics.replay_match import lacking, mismatch
-from cvn_assets.forensics.replay_signal import measure_signal
-from cvn_assets.forensics.theta_sweep import theta_sweep
+from cvn_assets.forensics.measures.theta_sweep import theta_sweep
+from cvn_assets.forensics.probe import CheckLog, Probe
+from cvn_assets.forensics.replay.ablations import (
+    Ablation,
+    other_ablations,
+    plainest,
+    slower,
+    without_class_weight,
+)
+from cvn_assets.forensics.replay.match import lacking, mismatch
+from cvn_assets.forensics.replay.signal import measure_signal
+from cvn_assets.forensics.replay.training import MOST_ROUNDS, Replay, ReplayConfig, replay
 from cvn_assets.metrics.thresholds import f1_buy
 
 STOP_BY_WEIGHT = Probe(
@@ -43,7 +49,7 @@ STOP_NOT_REPRODUCED = Probe(
 REPLAY_PROBES = (STOP_BY_WEIGHT, STOP_BY_SETUP, STOP_WITHOUT_SIGNAL, STOP_NOT_REPRODUCED)
 
 EARLY = 3
-"""A best round up to this is an early stop. A cure lasts longer, and this many times as long as before."""
+"""A best round up to this is an early stop. A fix lasts longer, and this many times as long as before."""
 LEAST_LOG_LOSS_GAIN = 0.0005
 LEAST_AUC_GAIN = 0.01
 SIGNAL_SIGMAS = 2.0
@@ -53,19 +59,17 @@ _RANKING_METRICS = ("auc", "average_precision", "map", "ndcg", "pre")
 """They ignore where the probabilities lie, so a class weight cannot turn them against the fit."""
 
 
-def explain_early_stop(fold: Fold, *, has_signal: bool) -> Sheet:
+def explain_early_stop(fold: Fold, *, has_signal: bool) -> CheckLog:
     """`has_signal` says that signal has been shown already. Otherwise a closer look is taken here."""
-    sheet = Sheet()
+    log = CheckLog()
     if not (trials := [trial for trial in fold.trials if trial.patience]):
         no_trials = "the fold holds no training parameters; record them with capture()"
-        sheet.skip(
-            "the captured training has no early stopping" if fold.trials else no_trials, *REPLAY_PROBES
-        )
-        return sheet
+        log.skip("the captured training has no early stopping" if fold.trials else no_trials, *REPLAY_PROBES)
+        return log
     trial = min(
         trials, key=lambda one: (not _is_early(one), len(one.unrecorded), one.best_round or one.rounds)
     )
-    sheet.metrics = {
+    log.metrics = {
         "trials": len(trials),
         "trials_stopped_early": sum(map(_is_early, trials)),
         "captured_best_round": trial.best_round,
@@ -75,27 +79,27 @@ def explain_early_stop(fold: Fold, *, has_signal: bool) -> Sheet:
     }
     if (trial.best_round or 0) > MOST_ROUNDS:
         # No early stop, and further than a replay goes.
-        return sheet
+        return log
     try:
-        _Inquiry(fold, trial, sheet).explain(has_signal)
+        _EarlyStopAnalysis(fold, trial, log).explain(has_signal)
     except TrainingError as error:
-        sheet.skip(f"{trial.library} refused the replay: {error}", *REPLAY_PROBES)
-    return sheet
+        log.skip(f"{trial.library} refused the replay: {error}", *REPLAY_PROBES)
+    return log
 
 
 def _is_early(trial: Trial) -> bool:
     return trial.best_round is not None and trial.best_round <= EARLY
 
 
-class _Inquiry:
-    def __init__(self, fold: Fold, trial: Trial, sheet: Sheet) -> None:
-        self.fold, self.trial, self.sheet = fold, trial, sheet
-        self.setup = Setup.of(trial, fold)
-        self.base = replay(fold, self.setup)
+class _EarlyStopAnalysis:
+    def __init__(self, fold: Fold, trial: Trial, log: CheckLog) -> None:
+        self.fold, self.trial, self.log = fold, trial, log
+        self.config = ReplayConfig.of(trial, fold)
+        self.base = replay(fold, self.config)
         self.mismatch = mismatch(trial, fold, self.base)
         self._record("closest replay" if self.mismatch else "as captured", self.base)
         if trial.best_round:
-            sheet.metrics["reproduced"] = not self.mismatch
+            log.metrics["reproduced"] = not self.mismatch
         self.losses = [metric for metric in self.base.curves if not metric.startswith(_RANKING_METRICS)]
         self.opening = f"Training stops at round {trial.best_round}"
         if not trial.best_round:
@@ -103,38 +107,38 @@ class _Inquiry:
                 "The fold holds no best round to check a replay against. With its parameters, a replay "
                 f"stops at round {self.base.best_round}"
             )
-        if sheet.metrics["trials"] > 1 and _is_early(trial):
-            share = "In {trials_stopped_early} of {trials} trials".format(**sheet.metrics)
+        if log.metrics["trials"] > 1 and _is_early(trial):
+            share = "In {trials_stopped_early} of {trials} trials".format(**log.metrics)
             self.opening = f"{share} training stops by round {EARLY}. One stops at round {trial.best_round}"
 
     def explain(self, has_signal: bool) -> None:
-        weight = without_class_weight(self.setup)
+        weight = without_class_weight(self.config)
         if self.trial.rounds <= EARLY:
             observed = f"Training is allowed only {self.trial.rounds} round(s). Raise the number of rounds."
-            self.sheet.warn(STOP_BY_SETUP, observed, hypotheses=("H7",))
+            self.log.warn(STOP_BY_SETUP, observed, hypotheses=("H7",))
         elif self.mismatch:
             self._admit_mismatch(self.mismatch)
         elif self.base.best_round <= EARLY:
             self._find_cause(weight, has_signal)
-        elif weight and self.losses and self._cures(unweighted := self._replay(weight.name, weight.setup)):
+        elif weight and self.losses and self._fixes(unweighted := self._replay(weight.name, weight.config)):
             self._blame_weight(weight, unweighted)
 
-    def _find_cause(self, weight: Change | None, has_signal: bool) -> None:
-        unweighted = self._replay(weight.name, weight.setup) if weight else None
+    def _find_cause(self, weight: Ablation | None, has_signal: bool) -> None:
+        unweighted = self._replay(weight.name, weight.config) if weight else None
         weight_harms = unweighted is not None and self._weight_harms(unweighted)
-        changes = other_changes(self.fold, self.setup, list(self.base.curves))
-        replays = [(change, self._replay(change.name, change.setup)) for change in changes]
+        ablations = other_ablations(self.fold, self.config, list(self.base.curves))
+        replays = [(ablation, self._replay(ablation.name, ablation.config)) for ablation in ablations]
         signal = None if has_signal else measure_signal(self.fold)
         sigmas = SIGNAL_SIGMAS if signal is None else signal.sigmas
         if weight and unweighted and weight_harms and sigmas >= HINT_SIGMAS:
             self._blame_weight(weight, unweighted)
         elif sigmas >= SIGNAL_SIGMAS:
-            self._blame_first_cure(replays)
+            self._blame_first_fix(replays)
         if signal:
-            self.sheet.metrics["signal_sigmas"] = sigmas
+            self.log.metrics["signal_sigmas"] = sigmas
         if signal and sigmas < SIGNAL_SIGMAS:
             aside = " Drop the class weight too: with signal, it would still end training." * weight_harms
-            self.sheet.warn(
+            self.log.warn(
                 STOP_WITHOUT_SIGNAL,
                 f"{self.opening}, and there is no signal to learn that can be told from chance. A small "
                 f"model with no early stopping reaches val AUC {signal.val_auc:.3f}; over val and the end of "
@@ -142,28 +146,28 @@ class _Inquiry:
                 f"{aside}",
             )
 
-    def _blame_first_cure(self, replays: list[tuple[Change, Replay]]) -> None:
-        if not any(self._cures(result) for _, result in replays):
-            plain = plainest(self.setup)
-            replays = [(plain, self._replay(plain.name, plain.setup))]
-        for change, result in replays:
-            if self._cures(result):
+    def _blame_first_fix(self, replays: list[tuple[Ablation, Replay]]) -> None:
+        if not any(self._fixes(result) for _, result in replays):
+            plain = plainest(self.config)
+            replays = [(plain, self._replay(plain.name, plain.config))]
+        for ablation, result in replays:
+            if self._fixes(result):
                 observed = (
-                    f"{self.opening} because of {change.suspect}. {change.fix}: {self._outcome(result)}."
+                    f"{self.opening} because of {ablation.suspect}. {ablation.fix}: {self._outcome(result)}."
                 )
-                self.sheet.warn(STOP_BY_SETUP, observed, hypotheses=change.hypotheses)
+                self.log.warn(STOP_BY_SETUP, observed, hypotheses=ablation.hypotheses)
                 return
-        self.sheet.warn(
+        self.log.warn(
             STOP_WITHOUT_SIGNAL,
             f"{self.opening} with val AUC {self.base.auc:.3f}, and no change makes it both longer and "
             "better: the first rounds take what little signal carries over to val.",
         )
 
-    def _blame_weight(self, weight: Change, unweighted: Replay) -> None:
+    def _blame_weight(self, weight: Ablation, unweighted: Replay) -> None:
         advice = f"{weight.fix}: {self._outcome(unweighted)}."
         if unweighted.best_round <= EARLY:
-            rate = slower(weight.setup)
-            both = self._replay(f"{weight.name}, {rate.name}", rate.setup)
+            rate = slower(weight.config)
+            both = self._replay(f"{weight.name}, {rate.name}", rate.config)
             if both.best_round > EARLY:
                 advice = f"{weight.fix}, and {rate.fix.lower()}: {self._outcome(both)}."
             else:
@@ -171,7 +175,7 @@ class _Inquiry:
                     f"{weight.fix}, and capture the training again: without it the best round is still "
                     f"{unweighted.best_round}, so the signal is faint or a second setting is at fault."
                 )
-        self.sheet.warn(
+        self.log.warn(
             STOP_BY_WEIGHT,
             f"{self.opening} because of {weight.suspect}: it moves the probabilities off the BUY rate, and "
             f"the stopping metric ({' and '.join(self.losses)}) counts that as getting worse. {advice}",
@@ -179,16 +183,16 @@ class _Inquiry:
 
     def _admit_mismatch(self, mismatch: str) -> None:
         if not _is_early(self.trial):
-            self.sheet.skip(f"the replay could not reproduce the training: {mismatch}", *REPLAY_PROBES)
+            self.log.skip(f"the replay could not reproduce the training: {mismatch}", *REPLAY_PROBES)
             return
         observed = f"{self.opening}. The replay could not reproduce that, so it names no cause: {mismatch}."
         if has_metric := "a custom metric" in self.trial.unrecorded:
             observed += (
                 " If that metric has a fixed threshold, as F1 at 0.5 does, see if it is flat at first."
             )
-        self.sheet.warn(STOP_NOT_REPRODUCED, observed, hypotheses=("H6",) if has_metric else ())
+        self.log.warn(STOP_NOT_REPRODUCED, observed, hypotheses=("H6",) if has_metric else ())
 
-    def _cures(self, result: Replay) -> bool:
+    def _fixes(self, result: Replay) -> bool:
         """More rounds are not enough, since a lower rate stretches any fit without making it better."""
         better = (
             result.log_loss < self.base.log_loss - LEAST_LOG_LOSS_GAIN
@@ -201,7 +205,7 @@ class _Inquiry:
         for metric in self.losses:
             curve = self.base.curves[metric]
             weighted, plain = list(zip(curve, unweighted.curves[metric], strict=False))[-1]
-            if weighted > 1.01 * max(plain, curve[0]) or self._cures(unweighted):
+            if weighted > 1.01 * max(plain, curve[0]) or self._fixes(unweighted):
                 return True
         return False
 
@@ -212,11 +216,11 @@ class _Inquiry:
             gain = f"though val AUC is hardly better ({after} against {before})"
         return f"the best round is then {result.best_round}, {gain}"
 
-    def _replay(self, name: str, setup: Setup) -> Replay:
-        return self._record(name, replay(self.fold, setup))
+    def _replay(self, name: str, config: ReplayConfig) -> Replay:
+        return self._record(name, replay(self.fold, config))
 
     def _record(self, name: str, result: Replay) -> Replay:
-        self.sheet.metrics["replays"].append({"change": name, **_trace(self.fold, result)})
+        self.log.metrics["replays"].append({"change": name, **_trace(self.fold, result)})
         return result
 
 

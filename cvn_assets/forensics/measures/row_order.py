@@ -5,57 +5,59 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvn_assets.forensics.rows import Rows
-from cvn_assets.forensics.timing import ALIGNED, find_step
+from cvn_assets.forensics.measures.lead_lag import ALIGNED, find_step
+from cvn_assets.forensics.measures.ranked_split import RankedSplit
 
 MOST_COLUMNS = 200
-CLEAR_ARROW = 0.4
+CLEAR_DIRECTION = 0.4
 
 
 class RowOrder(NamedTuple):
-    rows: dict[str, Rows]
+    rows: dict[str, RankedSplit]
     """Oldest first, as far as can be told."""
     is_known: bool
     is_shuffled: bool = False
     """No row resembles the next, in a shuffled series or in a table that never had an order."""
 
 
-def find_order(splits: Mapping[str, Rows]) -> RowOrder:
+def find_order(splits: Mapping[str, RankedSplit]) -> RowOrder:
     train = splits["train"]
     if train.timestamp is not None and train.timestamp.dtype.kind == "M":
         return RowOrder(dict(splits), is_known=True)
     if not all(rows.has_labels for rows in splits.values()):
         return RowOrder(dict(splits), is_known=False)
-    (memory, arrow), (val_memory, val_arrow) = map(_memory_and_arrow, splits.values())
+    (memory, direction), (val_memory, val_direction) = map(_memory_and_direction, splits.values())
     if not (memory or val_memory):
         return RowOrder(dict(splits), is_known=False, is_shuffled=True)
     if not (memory and val_memory) and max(memory, val_memory) > 0.7:
-        # Paces and responses can be compared only between splits that are read alike.
+        # Differences and responses can be compared only between splits that are read alike.
         random = np.random.default_rng(0)
         shuffled = {name: rows.reordered(random.permutation(len(rows))) for name, rows in splits.items()}
         return RowOrder(shuffled, is_known=False, is_shuffled=True)
-    arrow = arrow or val_arrow
+    direction = direction or val_direction
     # A leak runs ahead of the other columns and so points backwards, but leaves the step in its place.
-    if arrow < -CLEAR_ARROW and not ((step := find_step(train)) and step.lag == ALIGNED):
+    if direction < -CLEAR_DIRECTION and not ((step := find_step(train)) and step.lag == ALIGNED):
         turned = {name: rows.reordered(np.arange(len(rows))[::-1]) for name, rows in splits.items()}
         return RowOrder(turned, is_known=True)
     first, last = train.timestamp, splits["val"].timestamp
     numbers_run_on = first is not None and last is not None and first[-1] < last[0]
-    return RowOrder(dict(splits), is_known=arrow > CLEAR_ARROW or bool(arrow >= 0 and numbers_run_on))
+    return RowOrder(
+        dict(splits), is_known=direction > CLEAR_DIRECTION or bool(direction >= 0 and numbers_run_on)
+    )
 
 
-def _memory_and_arrow(rows: Rows) -> tuple[float, float]:
+def _memory_and_direction(rows: RankedSplit) -> tuple[float, float]:
     """The closest correlation of a row with the next, and the way time runs, from 1 (down the rows) to -1.
 
     An average trails what it averages, so slow columns follow fast ones. Both are 0 within chance.
     """
     columns = slice(None, None, -(-rows.values.shape[1] // MOST_COLUMNS))
-    ranks, persistence = rows.ranks[:, columns], rows.persistence[columns]
+    ranks, autocorrelation = rows.ranks[:, columns], rows.autocorrelation[columns]
     with_next = ranks[:-1].T @ ranks[1:] / len(rows)
     memory = float(np.abs(with_next).max())
-    trailing, slower = with_next - with_next.T, persistence - persistence[:, None]
-    noise = rows.noise * np.sqrt(np.abs(2 - persistence - persistence[:, None]))
-    is_clear = np.minimum(np.abs(trailing), np.abs(slower)) > 3 * noise
+    trailing, slower = with_next - with_next.T, autocorrelation - autocorrelation[:, None]
+    standard_error = rows.standard_error * np.sqrt(np.abs(2 - autocorrelation - autocorrelation[:, None]))
+    is_clear = np.minimum(np.abs(trailing), np.abs(slower)) > 3 * standard_error
     votes = (trailing * np.sign(slower) * (ranks.T @ ranks))[is_clear]
-    arrow = float(votes.sum() / np.abs(votes).sum()) if votes.any() else 0.0
-    return (memory, arrow) if memory > 0.1 + 4 * rows.noise else (0.0, 0.0)
+    direction = float(votes.sum() / np.abs(votes).sum()) if votes.any() else 0.0
+    return (memory, direction) if memory > 0.1 + 4 * rows.standard_error else (0.0, 0.0)

@@ -12,10 +12,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.forensics.candle_spans import CandleReader, Candles
-from cvn_assets.forensics.cycles import Cycle, cycles_like, find_cycles
-from cvn_assets.forensics.rows import Rows, cross_correlation, standardised
-from cvn_assets.forensics.witnesses import find_witnesses
+from cvn_assets.forensics.measures.bar_proxies import find_bar_proxies
+from cvn_assets.forensics.measures.candle_periods import CandlePeriod, find_periods, periods_like
+from cvn_assets.forensics.measures.candle_spans import CandleSpans, SpanReader
+from cvn_assets.forensics.measures.ranked_split import RankedSplit, cross_correlation, standardised
 
 FALSE_BLOCK_RATE, FALSE_SUSPICION_RATE = 1e-4, 3e-3
 """For a whole fold whose columns add nothing to what the past says of later bars."""
@@ -32,7 +32,7 @@ _OVER_PAST: dict[Subject, float] = {"direction": 0.5, "activity": 1.25}
 
 
 @dataclass(frozen=True)
-class Lead:
+class CandleLookAhead:
     """What one column knows of the rest of its candle."""
 
     bars: int
@@ -40,14 +40,14 @@ class Lead:
     subject: Subject
     correlation: float
     """With the candle's later bars, beyond what the past says of them."""
-    freedom: int
-    tries: int
+    degrees_of_freedom: int
+    tests: int
     floor: float
 
     def limit(self, false_alarm_rate: float) -> float:
-        """Fisher's test of a partial correlation, on both sides, with Bonferroni's bound over the tries."""
-        sigmas = NormalDist().inv_cdf(1 - false_alarm_rate / (2 * self.tries))
-        return max(float(np.tanh(sigmas / np.sqrt(self.freedom))), self.floor)
+        """Fisher's test of a partial correlation, on both sides, with Bonferroni's bound over the tests."""
+        sigmas = NormalDist().inv_cdf(1 - false_alarm_rate / (2 * self.tests))
+        return max(float(np.tanh(sigmas / np.sqrt(self.degrees_of_freedom))), self.floor)
 
     @property
     def is_proven(self) -> bool:
@@ -64,36 +64,38 @@ class Lead:
         )
 
 
-def find_leads(splits: Iterable[Rows], lag: int) -> dict[int, Lead]:
+def find_candle_look_ahead(splits: Iterable[RankedSplit], lag: int) -> dict[int, CandleLookAhead]:
     """By column, over all splits together. Features first know a row's label `lag` rows later."""
     splits = sorted(splits, key=len, reverse=True)
     longest = splits[0]
-    if not (cycles := find_cycles(longest)):
+    if not (periods := find_periods(longest)):
         return {}
-    # A column under test is a last resort as a witness, and none at all if it holds its value.
-    credit = np.ones(longest.values.shape[1])
-    credit[list(cycles)] = 0.7
-    if not (witnesses := find_witnesses(splits, lag, credit * ~longest.is_held)):
+    # A column under test is a last resort as a proxy, and none at all if it holds its value.
+    reliability = np.ones(longest.values.shape[1])
+    reliability[list(periods)] = 0.7
+    if not (proxies := find_bar_proxies(splits, lag, reliability * ~longest.is_held)):
         return {}
-    by_split = [cycles, *(cycles_like(cycles, rows) for rows in splits[1:])]
-    readers = [CandleReader(rows, seen) for rows, seen in zip(splits, witnesses, strict=True)]
-    leads = {}
-    for column, cycle in cycles.items():
+    by_split = [periods, *(periods_like(periods, rows) for rows in splits[1:])]
+    readers = [SpanReader(rows, split_proxies) for rows, split_proxies in zip(splits, proxies, strict=True)]
+    strongest = {}
+    for column, period in periods.items():
         parts = [
             reader.at_opens(column, found[column])
             for reader, found in zip(readers, by_split, strict=True)
             if column in found
         ]
-        candles = Candles(*map(np.concatenate, zip(*parts, strict=True)))
+        candles = CandleSpans(*map(np.concatenate, zip(*parts, strict=True)))
         if len(candles.own) < MIN_CANDLES:
             continue
-        found = list(_leads(candles, cycle.bars, longest.is_held[column], len(cycles)))
-        if found and not _is_clock(longest, column, cycle):
-            leads[column] = max(found, key=lambda lead: lead.correlation)
-    return leads
+        found = list(_test_column(candles, period.bars, longest.is_held[column], len(periods)))
+        if found and not _is_clock(longest, column, period):
+            strongest[column] = max(found, key=lambda each: each.correlation)
+    return strongest
 
 
-def _leads(candles: Candles, bars: int, is_held: bool, columns_tried: int) -> Iterator[Lead]:
+def _test_column(
+    candles: CandleSpans, bars: int, is_held: bool, columns_tested: int
+) -> Iterator[CandleLookAhead]:
     """One for each form of the column, and each subject, in which it knows later bars better than closed."""
     forms, before = np.hsplit(candles.own, [2])
     if np.corrcoef(forms[:, 0], before[:, 0])[0, 1] > _LEVEL_AUTOCORRELATION:
@@ -101,7 +103,7 @@ def _leads(candles: Candles, bars: int, is_held: bool, columns_tried: int) -> It
         forms = forms[:, 1:]
     measures = np.concatenate([candles.direction, candles.activity], axis=2)
     earlier = _partial_correlations(forms, measures[:, 1:].reshape(len(forms), -1), before).max(axis=1)
-    tries = forms.shape[1] * measures.shape[2] * columns_tried
+    tests = forms.shape[1] * measures.shape[2] * columns_tested
     # The highest and lowest points lie further out in a busy spell, so direction needs this as well.
     usual = np.column_stack([candles.season, candles.activity[:, 1:3, :2].mean(axis=2)])
     for subject, spans in zip(_OVER_PAST, (candles.direction, candles.activity), strict=True):
@@ -110,7 +112,9 @@ def _leads(candles: Candles, bars: int, is_held: bool, columns_tried: int) -> It
         later = _partial_correlations(forms, spans[:, 0], past).max(axis=1)
         floor = _HELD_FLOOR if is_held else _CHANGING_FLOOR[subject]
         for correlation in later[later > _OVER_PAST[subject] * earlier].tolist():
-            yield Lead(bars, len(past), subject, correlation, len(past) - past.shape[1] - 3, tries, floor)
+            yield CandleLookAhead(
+                bars, len(past), subject, correlation, len(past) - past.shape[1] - 3, tests, floor
+            )
 
 
 def _partial_correlations(these: NDArray, those: NDArray, given: NDArray) -> NDArray:
@@ -121,9 +125,9 @@ def _partial_correlations(these: NDArray, those: NDArray, given: NDArray) -> NDA
     return np.abs(left[:, : these.shape[1]].T @ left[:, these.shape[1] :])
 
 
-def _is_clock(rows: Rows, column: int, cycle: Cycle) -> bool:
+def _is_clock(rows: RankedSplit, column: int, period: CandlePeriod) -> bool:
     """The hour or the weekday foretells how busy the market will be, and repeats itself exactly."""
-    values = standardised(np.diff(rows.ranks[cycle.opens, column], n=2))
-    reach = len(values) // 3
-    repeats = cross_correlation(values[:, None], values, reach)[reach + 1 :, 0]
-    return bool((repeats / (1 - np.arange(1, reach + 1) / len(values))).max(initial=0) > 0.8)
+    values = standardised(np.diff(rows.ranks[period.opens, column], n=2))
+    max_lag = len(values) // 3
+    repeats = cross_correlation(values[:, None], values, max_lag)[max_lag + 1 :, 0]
+    return bool((repeats / (1 - np.arange(1, max_lag + 1) / len(values))).max(initial=0) > 0.8)

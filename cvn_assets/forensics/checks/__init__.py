@@ -1,4 +1,8 @@
-"""The six checks in their order, and the one way to run any of them."""
+"""The six checks in their order, and the one way to run any of them.
+
+Each check's file declares its probes, and turns statistics into findings. A statistic that is shared, or that
+takes more than a few lines, belongs in `measures`. No check imports another.
+"""
 
 import warnings
 from collections.abc import Collection
@@ -6,9 +10,9 @@ from collections.abc import Collection
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from cvn_assets.forensics import f1_alignment, f2_labels, f3_missing, f4_leakage, f5_drift, f6_tree
-from cvn_assets.forensics.evidence import Evidence
-from cvn_assets.forensics.probe import Check, Sheet, listing, plain
+from cvn_assets.forensics.checks import f1_alignment, f2_labels, f3_missing, f4_leakage, f5_drift, f6_tree
+from cvn_assets.forensics.measures.fold_statistics import FoldStatistics
+from cvn_assets.forensics.probe import Check, CheckLog, listing, plain
 from cvn_assets.forensics.results import Finding, ForensicResult
 from cvn_assets.settings.limits import ForensicLimits
 
@@ -23,14 +27,14 @@ CHECKS: tuple[Check, ...] = (
 _POOLS = ThreadpoolController()
 
 
-def run_check(check: Check, evidence: Evidence, limits: ForensicLimits) -> ForensicResult:
-    sheet = Sheet()
+def run_check(check: Check, stats: FoldStatistics, limits: ForensicLimits) -> ForensicResult:
+    log = CheckLog()
     # One BLAS thread adds in one order on any machine. Empty and constant columns give NaN on purpose.
     with _POOLS.limit(limits=1, user_api="blas"), np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
-        check.examine(evidence, limits, sheet)
-    sheet.findings = [_with_trust(finding, limits.trusted_columns) for finding in sheet.findings]
-    return _result(check, sheet)
+        check.examine(stats, limits, log)
+    log.findings = [_with_trust(finding, limits.trusted_columns) for finding in log.findings]
+    return _result(check, log)
 
 
 def _with_trust(finding: Finding, vouched_for: Collection[str]) -> Finding:
@@ -40,15 +44,15 @@ def _with_trust(finding: Finding, vouched_for: Collection[str]) -> Finding:
     return finding.model_copy(update={"trusted": trusted, "message": message})
 
 
-def _result(check: Check, sheet: Sheet) -> ForensicResult:
-    findings = sorted(sheet.findings, key=lambda finding: finding.severity != "ERROR")
+def _result(check: Check, log: CheckLog) -> ForensicResult:
+    findings = sorted(log.findings, key=lambda finding: finding.severity != "ERROR")
     failed = any(finding.severity == "ERROR" for finding in findings)
-    undecided = sheet.undecided is not None and not failed
+    undecided = log.undecided is not None and not failed
     found = {finding.code for finding in findings}
-    not_checked = {code: reason for code, reason in sheet.not_checked.items() if code not in found}
+    not_checked = {code: reason for code, reason in log.not_checked.items() if code not in found}
     notes = [finding.message for finding in findings]
     if undecided:
-        notes.insert(0, f"Could not decide: {sheet.undecided}.")
+        notes.insert(0, f"Could not decide: {log.undecided}.")
     if not notes:
         unchecked = f" Not checked: {', '.join(not_checked)}." if not_checked else ""
         notes.append(f"Nothing found.{unchecked}")
@@ -56,7 +60,7 @@ def _result(check: Check, sheet: Sheet) -> ForensicResult:
         check_label=check.label,
         status="FAIL" if failed else "SKIPPED" if undecided else "PASS",
         notes=" ".join(notes),
-        metrics=plain(sheet.metrics),
+        metrics=plain(log.metrics),
         findings=findings,
         not_checked=not_checked,
         undecided=undecided,

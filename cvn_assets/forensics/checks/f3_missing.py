@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cvn_assets.forensics.column_totals import column_fingerprints
-from cvn_assets.forensics.evidence import TOO_FEW_LABELS, Evidence
-from cvn_assets.forensics.probe import Check, Probe, Sheet, listing
-from cvn_assets.forensics.rows import Rows
+from cvn_assets.forensics.measures.column_totals import column_fingerprints
+from cvn_assets.forensics.measures.fold_statistics import TOO_FEW_LABELS, FoldStatistics
+from cvn_assets.forensics.measures.ranked_split import RankedSplit
+from cvn_assets.forensics.probe import Check, CheckLog, Probe, listing
 from cvn_assets.settings.limits import ForensicLimits
 
 MISSING = Probe(
@@ -44,58 +44,58 @@ WARN_ODDS_RATIO = 4.0
 LEAK_CLASS_SHARE = 0.08
 
 
-def examine(evidence: Evidence, limits: ForensicLimits, sheet: Sheet) -> None:
-    _count_missing(evidence, limits.nan_ratio_threshold, sheet)
-    _count_infinite(evidence, sheet)
-    for name, rows in evidence.labelled.items():
-        _compare_missingness(evidence, name, rows, sheet)
-    if not evidence.labelled:
-        sheet.skip(TOO_FEW_LABELS, MISSINGNESS_LEAK)
-    _find_redundant(evidence, sheet)
+def examine(stats: FoldStatistics, limits: ForensicLimits, log: CheckLog) -> None:
+    _count_missing(stats, limits.nan_ratio_threshold, log)
+    _count_infinite(stats, log)
+    for name, rows in stats.labelled.items():
+        _compare_missingness(stats, name, rows, log)
+    if not stats.labelled:
+        log.skip(TOO_FEW_LABELS, MISSINGNESS_LEAK)
+    _find_redundant(stats, log)
 
 
-def _count_missing(evidence: Evidence, limit: float, sheet: Sheet) -> None:
-    train, val = (totals.missing_share for totals in evidence.totals.values())
+def _count_missing(stats: FoldStatistics, limit: float, log: CheckLog) -> None:
+    train, val = (totals.missing_share for totals in stats.totals.values())
     worst = np.maximum(train, val)
     order = np.argsort(-worst, kind="stable")
-    names = evidence.fold.feature_names
-    sheet.metrics["max_nan_ratio"] = worst.max(initial=0)
-    sheet.metrics["nan_ratios"] = [
+    names = stats.fold.feature_names
+    log.metrics["max_nan_ratio"] = worst.max(initial=0)
+    log.metrics["nan_ratios"] = [
         {"column": names[at], "train": train[at], "val": val[at]} for at in order[:10] if worst[at]
     ]
     mostly = worst > limit
     # Train may start with a warm-up, so it is only val that must not lose values.
-    gap_limit = max(limit / 2, 4 * evidence.rows["val"].noise / 2)
+    gap_limit = max(limit / 2, 4 * stats.rows["val"].standard_error / 2)
     val_only = ~mostly & (val - train > gap_limit)
     uneven = ~mostly & ~val_only & (np.abs(val - train) > WARN_MISSING_GAP)
     for record, concerned, headline in (
-        (sheet.error, mostly, f"Mostly missing (limit {limit:.0%} NaN)"),
-        (sheet.error, val_only, f"Missing in val only (limit {gap_limit:.0%} more NaN than in train)"),
-        (sheet.warn, uneven, f"Missing more in one split (warning from {WARN_MISSING_GAP:.0%} more NaN)"),
+        (log.error, mostly, f"Mostly missing (limit {limit:.0%} NaN)"),
+        (log.error, val_only, f"Missing in val only (limit {gap_limit:.0%} more NaN than in train)"),
+        (log.warn, uneven, f"Missing more in one split (warning from {WARN_MISSING_GAP:.0%} more NaN)"),
     ):
         if len(columns := order[concerned[order]]):
             shares = [f"{names[at]} ({train[at]:.1%} of train, {val[at]:.1%} of val)" for at in columns]
-            record(MISSING, f"{headline}: {listing(shares)}.", evidence.names(columns))
+            record(MISSING, f"{headline}: {listing(shares)}.", stats.names(columns))
 
 
-def _count_infinite(evidence: Evidence, sheet: Sheet) -> None:
-    train, val = (totals.infinite for totals in evidence.totals.values())
-    sheet.metrics["infinite_values"] = int(train.sum() + val.sum())
+def _count_infinite(stats: FoldStatistics, log: CheckLog) -> None:
+    train, val = (totals.infinite for totals in stats.totals.values())
+    log.metrics["infinite_values"] = int(train.sum() + val.sum())
     if len(columns := np.flatnonzero(train + val)):
-        names = evidence.fold.feature_names
+        names = stats.fold.feature_names
         counts = [f"{names[at]} ({train[at]:,.0f} in train, {val[at]:,.0f} in val)" for at in columns]
         observed = f"Infinite values, or values too large for float32 (limit 0): {listing(counts)}."
-        sheet.error(INFINITE, observed, evidence.names(columns))
+        log.error(INFINITE, observed, stats.names(columns))
 
 
-def _compare_missingness(evidence: Evidence, name: str, rows: Rows, sheet: Sheet) -> None:
-    columns = np.flatnonzero(evidence.totals[name].missing_share)
+def _compare_missingness(stats: FoldStatistics, name: str, rows: RankedSplit, log: CheckLog) -> None:
+    columns = np.flatnonzero(stats.totals[name].missing_share)
     if not len(columns):
         return
     missing = np.isnan(rows.values[:, columns])
-    flags = rows.holding(missing)
+    flags = rows.with_columns(missing)
     # A warm-up or an outage is one long run, which says much less than as many scattered rows.
-    significant = np.abs(flags.correlation()) > LEAK_SIGMAS * flags.correlation_noise()
+    significant = np.abs(flags.correlation()) > LEAK_SIGMAS * flags.correlation_error()
     buy, other = (
         (missing[of_class].sum(axis=0) + 0.5) / (of_class.sum() + 1)
         for of_class in (rows.is_buy, ~rows.is_buy)
@@ -103,9 +103,9 @@ def _compare_missingness(evidence: Evidence, name: str, rows: Rows, sheet: Sheet
     odds_ratio = np.exp(np.abs(np.log(buy / (1 - buy) * (1 - other) / other)))
     leaks = significant & (odds_ratio > LEAK_ODDS_RATIO) & (np.abs(buy - other) > LEAK_CLASS_SHARE)
     hints = significant & ~leaks & (odds_ratio > WARN_ODDS_RATIO)
-    for record, concerned, verb in ((sheet.error, leaks, "gives away"), (sheet.warn, hints, "hints at")):
+    for record, concerned, verb in ((log.error, leaks, "gives away"), (log.warn, hints, "hints at")):
         if concerned.any():
-            names = evidence.names(columns[concerned])
+            names = stats.names(columns[concerned])
             shares = [
                 f"{column} is NaN on {buy[at]:.0%} of BUY rows and {other[at]:.0%} of the others"
                 for column, at in zip(names, np.flatnonzero(concerned), strict=True)
@@ -117,19 +117,19 @@ def _compare_missingness(evidence: Evidence, name: str, rows: Rows, sheet: Sheet
             record(MISSINGNESS_LEAK, observed, names)
 
 
-def _find_redundant(evidence: Evidence, sheet: Sheet) -> None:
-    totals = evidence.totals["train"]
+def _find_redundant(stats: FoldStatistics, log: CheckLog) -> None:
+    totals = stats.totals["train"]
     constant = (totals.std == 0) & (totals.missing_share == 0)
-    if names := evidence.names(np.flatnonzero(constant)):
-        sheet.warn(REDUNDANT, f"Constant in train: {listing(names)}.", names)
+    if names := stats.names(np.flatnonzero(constant)):
+        log.warn(REDUNDANT, f"Constant in train: {listing(names)}.", names)
     groups: dict[tuple[int, ...], list[int]] = {}
-    fingerprints = zip(*map(column_fingerprints, evidence.splits.values()), strict=True)
+    fingerprints = zip(*map(column_fingerprints, stats.splits.values()), strict=True)
     for column, fingerprint in enumerate(fingerprints):
         if totals.std[column] > 0:
             groups.setdefault(fingerprint, []).append(column)
-    if twins := [evidence.names(group) for group in groups.values() if len(group) > 1]:
+    if twins := [stats.names(group) for group in groups.values() if len(group) > 1]:
         observed = f"Duplicate columns: {listing([' = '.join(group) for group in twins])}."
-        sheet.warn(REDUNDANT, observed, [name for group in twins for name in group])
+        log.warn(REDUNDANT, observed, [name for group in twins for name in group])
 
 
 CHECK = Check(

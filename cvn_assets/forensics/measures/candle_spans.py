@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from cvn_assets.forensics.cycles import Cycle
-from cvn_assets.forensics.rows import Rows
-from cvn_assets.forensics.witnesses import Witnesses
+from cvn_assets.forensics.measures.bar_proxies import BarProxies
+from cvn_assets.forensics.measures.candle_periods import CandlePeriod
+from cvn_assets.forensics.measures.ranked_split import RankedSplit
 
 PAST_CANDLES = 3
 MOST_CANDLES = 800
@@ -17,7 +17,7 @@ SEASONS = (24, 96, 168, 288)
 """The bars in a day at 1h and at 15m, in a week at 1h, and in a day at 5m."""
 
 
-class Candles(NamedTuple):
+class CandleSpans(NamedTuple):
     """`direction` and `activity` are candles × spans × measures.
 
     The spans are the rest of the candle, the row's own bar, each of the candles before, and the two bars
@@ -32,15 +32,15 @@ class Candles(NamedTuple):
     """How busy earlier candles were at the same time of the day or the week."""
 
 
-class CandleReader:
+class SpanReader:
     """Columns of one slower timeframe share their candles, which are measured once."""
 
-    def __init__(self, rows: Rows, witnesses: Witnesses) -> None:
-        self._rows, self._witnesses = rows, witnesses
+    def __init__(self, rows: RankedSplit, proxies: BarProxies) -> None:
+        self._rows, self._proxies = rows, proxies
         self._measured: dict[tuple[int, bytes], tuple[NDArray, NDArray, NDArray]] = {}
 
-    def at_opens(self, column: int, cycle: Cycle) -> Candles:
-        bars, opens = cycle.bars, cycle.opens
+    def at_opens(self, column: int, period: CandlePeriod) -> CandleSpans:
+        bars, opens = period.bars, period.opens
         opens = opens[(opens > PAST_CANDLES * bars) & (opens <= len(self._rows) - bars)]
         values = self._rows.values[opens[:, None] - np.array([0, 1, bars + 1]), column].astype(np.float64)
         kept = np.flatnonzero(np.isfinite(values).all(axis=1))[-MOST_CANDLES:]
@@ -48,14 +48,14 @@ class CandleReader:
         if (key := (bars, opens.tobytes())) not in self._measured:
             self._measured[key] = self._measure(opens, bars)
         direction, activity, season = self._measured[key]
-        # No column is a witness of itself.
-        others = [True, True, *(at != column for at in self._witnesses.activity)]
+        # No column is a proxy for itself.
+        others = [True, True, *(at != column for at in self._proxies.activity)]
         own = _normal_scores(np.column_stack([new, new - old, old, older, old - older]))
-        return Candles(own, direction, activity[:, :, others], season)
+        return CandleSpans(own, direction, activity[:, :, others], season)
 
     def _measure(self, opens: NDArray[np.intp], bars: int) -> tuple[NDArray, NDArray, NDArray]:
-        moves = self._witnesses.moves
-        busy = np.column_stack([np.abs(moves), *self._witnesses.activity.values()])
+        moves = self._proxies.moves
+        busy = np.column_stack([np.abs(moves), *self._proxies.activity.values()])
         earlier = (np.arange(-bars, 0) - bars * back for back in range(PAST_CANDLES))
         directions, activities = [], []
         for span in (np.arange(1, bars), np.arange(1), *earlier, np.array([-1]), np.array([-2])):

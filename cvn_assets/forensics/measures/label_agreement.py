@@ -8,47 +8,52 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from cvn_assets.forensics.rows import Rows, cross_correlation, serial_inflation, standardised
-from cvn_assets.forensics.timing import HORIZON, PEAK_SIGMAS, Step, bar_moves
+from cvn_assets.forensics.measures.lead_lag import HORIZON, PEAK_SIGMAS, ResponseStep, bar_moves
+from cvn_assets.forensics.measures.ranked_split import (
+    RankedSplit,
+    cross_correlation,
+    serial_inflation,
+    standardised,
+)
 
 MIN_KEPT_SHARE = 0.55
 GAP_SIGMAS = 4.5
-MOST_WITNESSES = 10
+MOST_PROXIES = 10
 LEAK_LIKE_AUC = 0.9
 
 
 @dataclass(frozen=True)
-class Agreement:
-    witness: Literal["the next bars' moves", "trade_return", "the features"]
+class LabelAgreement:
+    proxy: Literal["the next bars' moves", "trade_return", "the features"]
     reference: str
-    """The split in which the witness follows the labels more closely."""
+    """The split in which the proxy follows the labels more closely."""
     other: str
     in_reference: float
     in_other: float
     """Correlations with the label, signed so that `in_reference` is positive."""
-    noise_in_other: float
-    noise_of_gap: float
+    error_in_other: float
+    error_of_gap: float
     cleared: bool = False
     columns: tuple[int, ...] = ()
-    """The features that bore witness, where it was they."""
+    """The features that were the proxy, if any."""
 
     @property
     def inverted(self) -> bool:
-        return self.in_other < -max(3 * self.noise_in_other, 0.25 * self.in_reference)
+        return self.in_other < -max(3 * self.error_in_other, 0.25 * self.in_reference)
 
     @property
     def broken(self) -> bool:
         gap = self.in_reference - self.in_other
-        lost = self.in_other < MIN_KEPT_SHARE * self.in_reference and gap > GAP_SIGMAS * self.noise_of_gap
+        lost = self.in_other < MIN_KEPT_SHARE * self.in_reference and gap > GAP_SIGMAS * self.error_of_gap
         return lost and not self.cleared
 
 
 def measure_agreement(
-    splits: Mapping[str, Rows], steps: Mapping[str, Step | None], lasting: float
-) -> Agreement | None:
-    """By the best witness that the fold has. None when nothing is correlated with either split's labels.
+    splits: Mapping[str, RankedSplit], steps: Mapping[str, ResponseStep | None], lasting: float
+) -> LabelAgreement | None:
+    """By the fold's best proxy for the outcome. None when nothing is correlated with either split's labels.
 
-    Features bear witness only from a correlation of `lasting`.
+    Features serve as one only from a correlation of `lasting`.
     """
     by_step = _by_step(splits, steps)
     if by_step and by_step.broken:
@@ -64,69 +69,76 @@ def measure_agreement(
     return by_features if by_features and by_features.in_reference >= lasting else by_trades
 
 
-def _by_step(splits: Mapping[str, Rows], steps: Mapping[str, Step | None]) -> Agreement | None:
+def _by_step(
+    splits: Mapping[str, RankedSplit], steps: Mapping[str, ResponseStep | None]
+) -> LabelAgreement | None:
     known = {name: step for name, step in steps.items() if step}
     if not known:
         return None
     reference = max(
         known,
         key=lambda name: (
-            abs(splits[name].response_at(known[name].lag)[known[name].columns[0]]) / splits[name].noise
+            abs(splits[name].response_at(known[name].lag)[known[name].columns[0]])
+            / splits[name].standard_error
         ),
     )
     rows, step = splits[reference], known[reference]
-    # A witness that is missing or frozen in one split would pass its own fault on to the labels.
+    # A proxy that is missing or frozen in one split would pass its own fault on to the labels.
     intact = np.all([_is_intact(each, step.columns) for each in splits.values()], axis=0)
     if not intact.any():
         return None
-    step = Step(step.lag, step.columns[intact], step.responses[intact])
-    response = cross_correlation(bar_moves(rows, step)[:, None], rows.label, rows.reach)[:, 0]
+    step = ResponseStep(step.lag, step.columns[intact], step.responses[intact])
+    response = cross_correlation(bar_moves(rows, step)[:, None], rows.label, rows.max_lag)[:, 0]
     # How much each of the bars after a row counts towards its label.
-    profile = response[rows.reach + step.lag :][:HORIZON]
+    profile = response[rows.max_lag + step.lag :][:HORIZON]
     profile = profile[: np.append(profile / profile[0] < 0.3, True).argmax()]
-    found, noise = {}, {}
+    found, standard_error = {}, {}
     for name, rows in splits.items():
         outcome = standardised(np.correlate(bar_moves(rows, step), profile, "full")[len(profile) - 1 :])
         lags = (known[name].lag, step.lag)
         found[name] = max((float(outcome @ np.roll(rows.label, lag)) / len(rows) for lag in lags), key=abs)
-        inflation = serial_inflation(outcome[1:] @ outcome[:-1] / len(rows), rows.label_persistence)
-        noise[name] = float(rows.noise * inflation * (1 - found[name] ** 2)) * _biserial(rows)
+        inflation = serial_inflation(outcome[1:] @ outcome[:-1] / len(rows), rows.label_autocorrelation)
+        standard_error[name] = float(rows.standard_error * inflation * (1 - found[name] ** 2)) * _biserial(
+            rows
+        )
         found[name] *= _biserial(rows)
-    agreement = _compare("the next bars' moves", splits, found, noise)
+    agreement = _compare("the next bars' moves", splits, found, standard_error)
     # One column that still responds in full clears the labels: where others differ, they are at fault.
     ours, theirs = (
-        splits[name].response_at(known[name].lag)[step.columns[:MOST_WITNESSES]]
+        splits[name].response_at(known[name].lag)[step.columns[:MOST_PROXIES]]
         for name in (agreement.reference, agreement.other)
     )
-    cleared = (theirs / ours > 0.8) & (np.abs(theirs) > GAP_SIGMAS * splits[agreement.other].noise)
+    cleared = (theirs / ours > 0.8) & (np.abs(theirs) > GAP_SIGMAS * splits[agreement.other].standard_error)
     return replace(agreement, cleared=bool(cleared.any()))
 
 
-def _biserial(rows: Rows) -> float:
+def _biserial(rows: RankedSplit) -> float:
     """The factor that frees a correlation with the label from the BUY rate, which falls in a quiet month."""
     normal = NormalDist()
     return float(rows.is_buy.std()) / normal.pdf(normal.inv_cdf(float(rows.is_buy.mean())))
 
 
-def _is_intact(rows: Rows, columns: NDArray) -> NDArray[np.bool_]:
+def _is_intact(rows: RankedSplit, columns: NDArray) -> NDArray[np.bool_]:
     return (np.isnan(rows.values[:, columns]).mean(axis=0) < 0.15) & rows.ranks[:, columns].any(axis=0)
 
 
-def _by_trade_return(splits: Mapping[str, Rows]) -> Agreement | None:
+def _by_trade_return(splits: Mapping[str, RankedSplit]) -> LabelAgreement | None:
     found = {
-        name: float(rows.holding(rows.trade_return).auc_lift()[0])
+        name: float(rows.with_columns(rows.trade_return).auc_lift()[0])
         for name, rows in splits.items()
         if rows.trade_return is not None and np.isfinite(rows.trade_return).mean() > 0.9
     }
     if len(found) < 2 or max(map(abs, found.values())) < 0.3:
         return None
     # On the scale of AUC, which unlike a correlation does not move with the BUY rate.
-    noise = {name: rows.noise / rows.is_buy.std() / np.sqrt(3) for name, rows in splits.items()}
-    return _compare("trade_return", splits, {name: 2 * lift for name, lift in found.items()}, noise)
+    standard_error = {
+        name: rows.standard_error / rows.is_buy.std() / np.sqrt(3) for name, rows in splits.items()
+    }
+    return _compare("trade_return", splits, {name: 2 * lift for name, lift in found.items()}, standard_error)
 
 
-def _by_features(splits: Mapping[str, Rows]) -> Agreement | None:
-    sigmas = {name: rows.response_at(0) / rows.noise for name, rows in splits.items()}
+def _by_features(splits: Mapping[str, RankedSplit]) -> LabelAgreement | None:
+    sigmas = {name: rows.response_at(0) / rows.standard_error for name, rows in splits.items()}
     train, val = sigmas.values()
     shared = np.flatnonzero((train * val > 0) & (np.minimum(abs(train), abs(val)) > 4))
     # A column that all but gives the label away in one split is a leak there, which is for F4 to name.
@@ -139,7 +151,7 @@ def _by_features(splits: Mapping[str, Rows]) -> Agreement | None:
     own = [(abs(mine) > PEAK_SIGMAS) & (abs(other) < 3) for mine, other in ((train, val), (val, train))]
     if not len(columns) or (not len(shared) and all(found.any() for found in own)):
         return None
-    columns = columns[np.argsort(-strength[columns], kind="stable")[:MOST_WITNESSES]]
+    columns = columns[np.argsort(-strength[columns], kind="stable")[:MOST_PROXIES]]
     if len(shared):
         # The feature that agrees best speaks for the labels: where another differs, that one is at fault.
         sizes = np.abs([rows.response_at(0)[columns] for rows in splits.values()])
@@ -149,25 +161,25 @@ def _by_features(splits: Mapping[str, Rows]) -> Agreement | None:
     return replace(_compare("the features", splits, found), columns=tuple(columns))
 
 
-def _joint_response(rows: Rows, columns: NDArray, weights: NDArray) -> float:
-    return float(standardised(rows.news[:, columns] @ weights) @ rows.label) / len(rows)
+def _joint_response(rows: RankedSplit, columns: NDArray, weights: NDArray) -> float:
+    return float(standardised(rows.residuals[:, columns] @ weights) @ rows.label) / len(rows)
 
 
 def _compare(
-    witness: Literal["the next bars' moves", "trade_return", "the features"],
-    splits: Mapping[str, Rows],
+    proxy: Literal["the next bars' moves", "trade_return", "the features"],
+    splits: Mapping[str, RankedSplit],
     found: Mapping[str, float],
-    noise: Mapping[str, float] | None = None,
-) -> Agreement:
-    noise = noise or {name: rows.noise for name, rows in splits.items()}
+    standard_error: Mapping[str, float] | None = None,
+) -> LabelAgreement:
+    standard_error = standard_error or {name: rows.standard_error for name, rows in splits.items()}
     other, reference = sorted(found, key=lambda name: abs(found[name]))
     sign = np.sign(found[reference])
-    return Agreement(
-        witness,
+    return LabelAgreement(
+        proxy,
         reference,
         other,
         in_reference=abs(found[reference]),
         in_other=float(sign * found[other]),
-        noise_in_other=noise[other],
-        noise_of_gap=float(np.hypot(noise[reference], noise[other])),
+        error_in_other=standard_error[other],
+        error_of_gap=float(np.hypot(standard_error[reference], standard_error[other])),
     )
