@@ -76,8 +76,4 @@ def _mean_so_far(values: NDArray, groups: NDArray[np.intp]) -> NDArray:
 
 def _normal_scores(columns: NDArray) -> NDArray:
     """Fisher's test needs normal values, and markets have heavy tails. Ties share their mean rank."""
-    ranks = [
-        np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right") + 1
-        for values, ordered in zip(columns.T, np.sort(columns, axis=0).T, strict=True)
-    ]
-    return ndtri(np.column_stack(ranks) / (2 * len(columns) + 2))
+    return ndtri(pd.DataFrame(columns).rank().to_numpy() / (len(columns) + 1))

@@ -152,11 +152,12 @@ class RankedSplit:
 
     @cached_property
     def _ranking(self) -> tuple[NDArray[np.float32], NDArray[np.float64], NDArray[np.float64]]:
+        """SciPy's `rankdata` takes several times as long, and gives no quantiles."""
         width = self.values.shape[1]
         ranks = np.zeros((len(self), width), np.float32, order="F")
         spreads, quantiles = np.zeros(width), np.full((width, len(QUANTILES)), np.nan)
         for column, values in enumerate(self.values.T):
-            order = _sorting_order(values)
+            order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]  # NaN sorts last.
             if not len(order):
                 continue
             ordered = values[order]
@@ -196,16 +197,6 @@ def _lagged_correlation(columns: NDArray, series: NDArray, lag: int) -> NDArray[
     rows = len(series)
     start, stop = min(max(lag, 0), rows), max(min(rows + lag, rows), 0)
     return series[start - lag : stop - lag] @ columns[start:stop] / rows
-
-
-def _sorting_order(values: NDArray[np.float32]) -> NDArray[np.intp]:
-    """Positions of the values that are not missing, in ascending order."""
-    # Sorting (value, position) pairs packed into integers takes half the time of argsort.
-    bits = values.view(np.int32)
-    packed = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).astype(np.int64) << 32 | np.arange(len(values))
-    packed = packed[~np.isnan(values)]
-    packed.sort()
-    return packed & 0xFFFFFFFF
 
 
 def _time_order(split: Split) -> NDArray[np.intp]:
