@@ -4,11 +4,13 @@ import runpy
 import sys
 from collections.abc import Collection
 from contextlib import redirect_stdout
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from cvn_assets.dataset.fold import RESERVED_COLUMNS
+from cvn_assets.dataset.fresh_imports import fresh_imports
 from cvn_assets.errors import InputError
 
 # Odd shares, so that the cuts fall inside hours and days, where a coarser candle would show its future.
@@ -18,10 +20,11 @@ _CHANGES_PER_COLUMN = 4
 
 def extra_features(candles: pd.DataFrame, extra: str, taken: Collection[str] = ()) -> pd.DataFrame:
     where, _, function = extra.rpartition(":")
+    folder = Path(where).resolve().parent if where.endswith(".py") else None
     try:
-        with redirect_stdout(sys.stderr):
-            # Running the source afresh, unlike an import, keeps no old version alive in a long-lived worker.
-            namespace = runpy.run_path(where) if where.endswith(".py") else runpy.run_module(where)
+        # Running the source afresh keeps no old version alive in a long-lived worker.
+        with fresh_imports(folder), redirect_stdout(sys.stderr):
+            namespace = runpy.run_path(where) if folder else runpy.run_module(where)
             features = (
                 pd.DataFrame(namespace[function](candles.copy())).astype(np.float32).rename(columns=str)
             )
