@@ -17,9 +17,11 @@ class _StandardErrorHandler(logging.Handler):
         print(record.getMessage(), file=sys.stderr, flush=True)
 
 
-logger.addHandler(_StandardErrorHandler())
-logger.setLevel(logging.INFO)
-logger.propagate = False
+# This module loads on first use, by when a user may have set the logger up.
+if not logger.handlers:
+    logger.addHandler(_StandardErrorHandler())
+    logger.propagate = False
+logger.setLevel(logger.level or logging.INFO)
 
 
 def log_event(event: str, /, *, level: int = logging.INFO, **fields: object) -> None:
