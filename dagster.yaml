@@ -3,10 +3,8 @@ telemetry:
   enabled: false
 nux:
   enabled: false
-concurrency:
-  runs:
-    max_concurrent_runs: 2
 run_queue:
+  max_concurrent_runs: 2
   dequeue_interval_seconds: 1
 run_monitoring:
   enabled: true

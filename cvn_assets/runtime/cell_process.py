@@ -14,6 +14,7 @@ from cvn_assets.defs.partitions import partition_key
 from cvn_assets.events import logger
 from cvn_assets.pipeline.names import COMPARISON, FOLD
 from cvn_assets.runtime.launching import Launcher
+from cvn_assets.runtime.own_process import tune_own_process
 from cvn_assets.store.database import plain_database_errors
 from cvn_assets.store.home import Cell, Home
 
@@ -21,6 +22,7 @@ from cvn_assets.store.home import Cell, Home
 def start(log_level: int, environment: dict[str, str]) -> None:
     logger.setLevel(log_level)
     os.environ.update(environment)
+    tune_own_process()
     # The collector would walk all that was imported, again and again.
     gc.freeze()
     # However the parent dies, this process must not outlive it.

@@ -6,12 +6,16 @@ Dagster builds a new engine for each query, about 900 a cell, which would cost m
 import os
 import sqlite3
 import threading
+from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Engine
-from sqlalchemy.dialects import registry
+from sqlalchemy import Engine, event
 from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.util import LRUCache
+
+from cvn_assets.runtime.own_process import FOLDER_VARIABLE
+from cvn_assets.store.sqlite_files import is_damage, mark_suspect
 
 # Each run has a database of its own, so old ones must be let go.
 _MOST_IDLE = 6
@@ -19,7 +23,7 @@ _MOST_IDLE = 6
 
 class _Reusable(sqlite3.Connection):
     path: str
-    owner: int
+    identity: tuple[int, int]
     announced_changes = 0
 
 
@@ -45,15 +49,17 @@ class ReusingSQLite(SQLiteDialect_pysqlite):
         return "SERIALIZABLE"  # SQLite's default, which each new engine would ask for.
 
     def connect(self, path: str, **options: Any) -> Any:
-        if not path.startswith(os.environ.get("DAGSTER_HOME", "\0") + os.sep):
+        if not (_is_dagsters(path) and Path(path).exists()):
             return super().connect(path, **options)
+        # A connection serves neither a forked process nor a file that was rebuilt under the same name.
+        identity = os.getpid(), Path(path).stat().st_ino
         with self._idle_lock:
             for connection in self._idle:
-                if (connection.path, connection.owner) == (path, os.getpid()):
+                if (connection.path, connection.identity) == (path, identity):
                     self._idle.remove(connection)
                     return connection
         connection = sqlite3.connect(path, factory=_Reusable, timeout=30, check_same_thread=False)
-        connection.path, connection.owner = path, os.getpid()
+        connection.path, connection.identity = path, identity
         # With a write-ahead log this cannot corrupt. A power cut may lose the last events, which are redone.
         connection.execute("PRAGMA synchronous = NORMAL")
         return connection
@@ -72,5 +78,13 @@ class ReusingSQLite(SQLiteDialect_pysqlite):
                 self._idle.pop(0).close()
 
 
-def reuse_sqlite_connections() -> None:
-    registry.register("sqlite", __name__, ReusingSQLite.__name__)
+@event.listens_for(ReusingSQLite, "handle_error")
+def _note_damage(context: ExceptionContext) -> None:
+    """Damage deep inside a large file shows only when a query meets it."""
+    path = context.engine and context.engine.url.database
+    if path and _is_dagsters(path) and is_damage(context.original_exception):
+        mark_suspect(Path(path))
+
+
+def _is_dagsters(path: str) -> bool:
+    return path.startswith(os.environ.get(FOLDER_VARIABLE, "\0") + os.sep)

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sql
+from filelock import FileLock
 
 from cvn_assets.errors import SettingsError, StorageError
 from cvn_assets.files import in_the_way
 from cvn_assets.store.home import Home
+from cvn_assets.store.sqlite_files import is_damage, is_sound, set_aside, tables_of
 
 _SQL_TYPES: dict[type, type[sql.types.TypeEngine[Any]]] = {
     str: sql.Text,
@@ -58,7 +60,8 @@ def plain_database_errors() -> Iterator[None]:
             cause = cause.__cause__ or cause.__context__
         if not isinstance(cause, sql.exc.DBAPIError):
             raise
-        raise StorageError(f"the database failed: {str(cause.orig).strip().splitlines()[0]}") from None
+        fix = "; run the command again, which rebuilds it" if is_damage(cause.orig) else ""
+        raise StorageError(f"the database failed: {str(cause.orig).strip().splitlines()[0]}{fix}") from None
 
 
 def claim_database(home: Home) -> None:
@@ -85,7 +88,7 @@ def replace_results(home: Home, columns: Mapping[str, type], rows: Sequence[Mapp
         sql.MetaData(),
         *(sql.Column(name, _SQL_TYPES[kind], primary_key=name in _ROW_KEY) for name, kind in columns.items()),
     )
-    with transaction(home) as connection:
+    with _sound_results_file(home), transaction(home) as connection:
         if stored := _stored_columns(home, connection):
             # Added in place, as a user's views may depend on the table that an earlier release made.
             for column in (column for column in table.columns if column.name not in stored):
@@ -96,6 +99,18 @@ def replace_results(home: Home, columns: Mapping[str, type], rows: Sequence[Mapp
         connection.execute(table.delete())
         if rows:
             connection.execute(table.insert(), rows)
+
+
+@contextmanager
+def _sound_results_file(home: Home) -> Iterator[None]:
+    """Set a damaged file aside. The lock lasts for the block, as a first write looks like an emptied file."""
+    path = home.results_database
+    with FileLock(home.lock_file("results")):
+        if not postgres_url():
+            tables = tables_of(path)
+            if not tables or (_RESULTS in tables and not is_sound(path)):
+                set_aside(path, home.root)
+        yield
 
 
 def _stored_columns(home: Home, connection: sql.Connection) -> set[str]:
