@@ -5,7 +5,6 @@ import dagster as dg
 from cvn_assets.defs.assets import build_asset
 from cvn_assets.defs.jobs import build_jobs
 from cvn_assets.defs.resources import STORE, StudyResource, WhatIfLimits, store_io_manager
-from cvn_assets.pipeline.names import CANDLES
 from cvn_assets.pipeline.study import Study
 
 
@@ -13,7 +12,7 @@ def build_graph(study: Study) -> dg.Definitions:
     """Reads only the settings, so the graph loads even while the data is broken."""
     return dg.Definitions(
         assets=[build_asset(stage) for stage in study.stages.values()],
-        jobs=build_jobs(from_candles=CANDLES in study.stages),
+        jobs=build_jobs(study),
         resources={
             "study": StudyResource(home=str(study.home.root)),
             "limits": WhatIfLimits(),

@@ -4,6 +4,10 @@ from typing import Any
 
 import dagster as dg
 
+from cvn_assets.pipeline.names import DERIVATIVES, FOLD
+from cvn_assets.pipeline.stage import Stage
+from cvn_assets.pipeline.study import Study
+
 CANDLES_JOB = "read_candles"
 PROOF_JOB = "prove_derivatives"
 STORED_CAPTURE_JOB = "forensics_on_stored_capture"
@@ -11,10 +15,10 @@ CELL_JOB = "full_cell"
 ROLLUP_JOB = "roll_up"
 
 _FORENSICS = dg.AssetSelection.groups("forensics")
-_CAPTURE = dg.AssetSelection.assets("captured_fold")
+_CAPTURE = dg.AssetSelection.assets(FOLD)
 
 
-def build_jobs(*, from_candles: bool) -> list[Any]:
+def build_jobs(study: Study) -> list[Any]:
     jobs = [
         dg.define_asset_job(
             "forensics_only", _CAPTURE | _FORENSICS, description="Capture a fold and run F1 to F6."
@@ -26,27 +30,34 @@ def build_jobs(*, from_candles: bool) -> list[Any]:
         ),
         dg.define_asset_job(
             CELL_JOB,
-            _CAPTURE | _FORENSICS | dg.AssetSelection.groups("models"),
+            _assets_of([*study.stages_in("cell"), study.stages[DERIVATIVES]]),
             description="Capture, forensics, every variant and every calibrator, for one crypto × fold.",
         ),
         dg.define_asset_job(
             ROLLUP_JOB,
-            dg.AssetSelection.groups("decision"),
+            _assets_of(study.roll_up),
             description="Predictions, results, gate and report, from the cells that are current.",
             executor_def=dg.in_process_executor,
         ),
         dg.define_asset_job(
             PROOF_JOB,
-            "focal_derivatives",
+            DERIVATIVES,
             description="Prove the focal derivatives.",
             executor_def=dg.in_process_executor,
         ),
     ]
-    if from_candles:
+    if per_crypto := study.stages_in("crypto"):
         description = "Read and check one crypto's candles."
         jobs.append(
             dg.define_asset_job(
-                CANDLES_JOB, "candles", description=description, executor_def=dg.in_process_executor
+                CANDLES_JOB,
+                _assets_of(per_crypto),
+                description=description,
+                executor_def=dg.in_process_executor,
             )
         )
     return jobs
+
+
+def _assets_of(stages: list[Stage]) -> dg.AssetSelection:
+    return dg.AssetSelection.assets(*(stage.name for stage in stages))

@@ -62,7 +62,7 @@ class StoreIOManager(dg.IOManager):
         with plain_failures():
             if obj and isinstance(partition, Cell):
                 publish_cell(self._study, partition)
-            elif obj and partition is None:
+            elif obj and context.asset_key.to_user_string() in {stage.name for stage in self._study.roll_up}:
                 publish_study(self._study)
 
     def load_input(self, context: dg.InputContext) -> Any:

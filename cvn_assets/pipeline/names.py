@@ -9,7 +9,6 @@ PREDICTIONS = "predictions"
 RESULTS = "finetune_results"
 DECISION = "gate_decision"
 REPORT = "report"
-ROLL_UP = (PREDICTIONS, RESULTS, DECISION, REPORT)
 
 
 def model_name(variant: str) -> str:

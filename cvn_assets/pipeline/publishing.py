@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from cvn_assets.pipeline.capturing import load_table
 from cvn_assets.pipeline.cell_status import cell_statuses
-from cvn_assets.pipeline.names import DECISION, FOLD, RESULTS, ROLL_UP
+from cvn_assets.pipeline.names import DECISION, FOLD, RESULTS
 from cvn_assets.pipeline.origins import study_fingerprint
 from cvn_assets.pipeline.rolling_up import TABLE_COLUMNS, load_outcome
 from cvn_assets.pipeline.stage import Scope
@@ -28,7 +28,7 @@ def publish_study(study: Study, *, even_unfinished: bool = False) -> None:
 
     While cells are still due it is not finished, and may not take the place of a study that is.
     """
-    if not all(map(study.find, ROLL_UP)):
+    if not all(study.find(stage.name) for stage in study.roll_up):
         return
     is_finished = even_unfinished or not any(status.is_due for status in cell_statuses(study))
     if not is_finished and latest_study(study.home):

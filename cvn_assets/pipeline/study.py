@@ -60,6 +60,11 @@ class Study:
     def stages_in(self, scope: Scope) -> list[Stage]:
         return [stage for stage in self.stages.values() if stage.scope == scope]
 
+    @property
+    def roll_up(self) -> list[Stage]:
+        """The stages of the whole study that follow the cells."""
+        return [stage for stage in self.stages_in("study") if stage.after]
+
     def status(self, name: str, partition: Partition = None) -> Status:
         """Computes and writes nothing."""
         if (name, partition) not in self._statuses:

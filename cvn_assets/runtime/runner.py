@@ -15,7 +15,7 @@ from cvn_assets.defs.partitions import partition_key, sync_partitions
 from cvn_assets.errors import CvnError
 from cvn_assets.events import log_event, logger
 from cvn_assets.pipeline.cell_status import cell_statuses
-from cvn_assets.pipeline.names import DERIVATIVES, ROLL_UP
+from cvn_assets.pipeline.names import DERIVATIVES
 from cvn_assets.pipeline.publishing import publish_study
 from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime import cell_process
@@ -90,12 +90,12 @@ class _Batch:
         # Folds that nobody can read are bad input, and no study.
         if all(status.is_unreadable for status in cell_statuses(study)):
             return study
-        if plan(self.instance, study, [study.stages[name] for name in ROLL_UP], [None]):
+        if plan(self.instance, study, study.roll_up, [None]):
             _require_success(self.launcher.run_here(ROLLUP_JOB))
             study = study.refreshed()
-        for name in ROLL_UP:
+        for stage in study.roll_up:
             # Stored already, unless a file has changed since the run began.
-            study.make(name)
+            study.make(stage.name)
         publish_study(study, even_unfinished=True)
         return study
 

@@ -9,7 +9,7 @@ from cvn_assets.defs.metadata.decision import UP_TO_DATE
 from cvn_assets.defs.partitions import partition_key, sync_partitions
 from cvn_assets.errors import CvnError
 from cvn_assets.pipeline.cell_status import cell_statuses
-from cvn_assets.pipeline.names import CANDLES, DECISION, ROLL_UP
+from cvn_assets.pipeline.names import CANDLES, DECISION
 from cvn_assets.pipeline.publishing import mark_report, publish_study, why_out_of_date
 from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime.activity import is_busy
@@ -92,7 +92,11 @@ def _refresh(instance: dg.DagsterInstance, study: Study) -> dg.SensorResult:
         return dg.SensorResult(skip_reason=f"Out of date. {reason}", asset_events=[_up_to_date(reason)])
     if all(cell.is_due for cell in cells) and not latest_study(study.home):
         return dg.SensorResult(skip_reason="No cell has been run.")
-    if plan(instance, study, [study.stages[name] for name in ROLL_UP], [None]):
+    for status in (study.status(stage.name) for stage in study.roll_up):
+        # Each attempt would count as a change, and so ask for the next.
+        if status.state == "failed":
+            return dg.SensorResult(skip_reason=f"The roll-up {status.reason}")
+    if plan(instance, study, study.roll_up, [None]):
         return dg.SensorResult([dg.RunRequest()])
     # The settings or files may have gone back to those of the report, which then loses its mark.
     publish_study(study)
