@@ -134,9 +134,8 @@ def total_loss(blocks: Iterable[Block], margins: NDArray, gamma: float) -> float
         error = sign * margins[rows]
         _, q_t, cross_entropy = _probabilities(error)
         # Past the limit the cross-entropy grows one for one with the margin.
-        total += float(
-            (class_loss(q_t, np.maximum(cross_entropy, error), gamma) * weight).sum(dtype=np.float64)
-        )
+        losses = class_loss(q_t, np.maximum(cross_entropy, error), gamma) * weight
+        total += float(losses.sum(dtype=np.float64))
     return total
 
 
