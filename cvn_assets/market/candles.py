@@ -64,13 +64,17 @@ def read_candle_files(paths: Sequence[Path], notes: list[str] | None = None) -> 
         check_size(rows, len(COLUMNS), f"{path}, with the files before it,")
     _refuse_different_steps(parts)
     _compare_units(parts, notes)
-    bars = _without_repeats(pd.concat(parts).sort_values("time", kind="stable"))
+    bars = pd.concat(parts)
+    if not bars["time"].is_monotonic_increasing:
+        bars = bars.sort_values("time", kind="stable")
+    bars = _without_repeats(bars)
     if len(bars) < 2:
         raise InputError(f"{paths[0]} holds {'one bar' if len(bars) else 'no bars'}; export a longer period")
-    _refuse_uneven_bars(bars)
+    step = bar_step(pd.DatetimeIndex(bars["time"]))
+    _refuse_uneven_bars(bars, step)
     _refuse_swapped_ends(bars)
-    _refuse_other_market(bars)
-    _refuse_unit_change(bars)
+    _refuse_other_market(bars, step)
+    _refuse_unit_change(bars, step)
     return bars.set_index("time").rename_axis("timestamp")[list(COLUMNS)]
 
 
@@ -142,17 +146,16 @@ def _without_repeats(bars: pd.DataFrame) -> pd.DataFrame:
     return bars.iloc[np.delete(np.arange(len(bars)), repeats)] if len(repeats) else bars
 
 
-def _refuse_uneven_bars(bars: pd.DataFrame) -> None:
+def _refuse_uneven_bars(bars: pd.DataFrame, step: pd.Timedelta) -> None:
     """A short bar now and then is how exchanges restart after an outage. Two in one step are other data."""
-    times = pd.DatetimeIndex(bars["time"])
-    step = bar_step(times)
-    crowded = np.flatnonzero(times[2:] - times[:-2] <= step) + 1
+    spacing = np.diff(bars["time"].to_numpy("datetime64[ns]")).view(np.int64)
+    crowded = np.flatnonzero(spacing[:-1] <= step.value - spacing[1:]) + 1
     if len(crowded):
         raise InputError(
             f"{_place(bars, crowded[0])}: the bar of {_time(bars, crowded[0])} lies between two"
             f" {timeframe_name(step)} bars; correct its time, or keep one timeframe per file"
         )
-    uneven = np.flatnonzero((times[1:] - times[:-1]) % step != pd.Timedelta(0)) + 1
+    uneven = np.flatnonzero(spacing % step.value) + 1
     if len(uneven) > max(2, len(bars) / 10):
         raise InputError(
             f"{_place(bars, uneven[0])}: the bar of {_time(bars, uneven[0])} and {len(uneven) - 1:,} others"
@@ -171,13 +174,12 @@ def _refuse_swapped_ends(bars: pd.DataFrame) -> None:
         )
 
 
-def _refuse_other_market(bars: pd.DataFrame) -> None:
+def _refuse_other_market(bars: pd.DataFrame, step: pd.Timedelta) -> None:
     times = pd.DatetimeIndex(bars["time"])
     opens, closes = bars["open"].to_numpy(), bars["close"].to_numpy()
-    is_seam = (np.diff(cast(pd.MultiIndex, bars.index).codes[0]) != 0) & (
-        times[1:] - times[:-1] == bar_step(times)
-    )
-    jumps = np.flatnonzero(is_seam & (abs(np.log(opens[1:] / closes[:-1])) > np.log(_LARGEST_SEAM))) + 1
+    seams = np.flatnonzero(np.diff(cast(pd.MultiIndex, bars.index).codes[0])) + 1
+    seams = seams[times[seams] - times[seams - 1] == step]
+    jumps = seams[abs(np.log(opens[seams] / closes[seams - 1])) > np.log(_LARGEST_SEAM)]
     if len(jumps):
         at = jumps[0]
         raise InputError(
@@ -186,8 +188,8 @@ def _refuse_other_market(bars: pd.DataFrame) -> None:
         )
 
 
-def _refuse_unit_change(bars: pd.DataFrame) -> None:
-    if (at := find_unit_change(bars, bar_step(pd.DatetimeIndex(bars["time"])))) is not None:
+def _refuse_unit_change(bars: pd.DataFrame, step: pd.Timedelta) -> None:
+    if (at := find_unit_change(bars, step)) is not None:
         before, after = bars["volume"].iloc[at - 1 : at + 1]
         raise InputError(
             f"{_place(bars, at)}: volume changes unit, between coins and money, at the bar of"

@@ -12,6 +12,8 @@ _USUAL_MISFIT = 0.2
 """These three are distances between logarithms of prices."""
 _STEPS = ((8, 1000, 8), (48, 20, 5))
 """Bars on each side of a step in volume, and its least size as a factor and in usual changes."""
+_PRICE_MISFIT = 0.25
+"""The share by which the logarithms of a step and of the price may differ."""
 _LONG_GAP = 10
 """Over a gap this many times as long as the bars compared, a market may have grown or shrunk."""
 
@@ -36,32 +38,35 @@ def second_is_coins(first: NDArray, second: NDArray, prices: Mapping[str, NDArra
 def find_unit_change(bars: pd.DataFrame, step: pd.Timedelta) -> int | None:
     """The position of a bar at which volume steps up or down by the price, while the market stays as calm."""
     traded = np.flatnonzero(bars["volume"] > 0)
-    volume, high, low = (np.log(bars[name].to_numpy()[traded]) for name in ("volume", "high", "low"))
-    times = bars["time"].to_numpy("datetime64[ns]")[traded]
+    if len(traded) < 2 * _STEPS[0][0]:
+        return None
+    volume, high = (np.log(bars[name].to_numpy()[traded]) for name in ("volume", "high"))
+    lows, times = bars["low"].to_numpy(), bars["time"].to_numpy("datetime64[ns]")
+    usual_change, sums = np.median(abs(np.diff(volume))), np.r_[0, np.cumsum(volume)]
     for width, factor, changes in _STEPS:
-        if len(traded) < 2 * width:
-            break
-        least = max(np.log(factor), changes * np.median(abs(np.diff(volume))))
-        before, after = _means_around(volume, width)
-        jump, price = after - before, abs(high[width : len(high) - width + 1])
-        calm_before, calm_after = _means_around(high - low, width)
-        with np.errstate(all="ignore"):
-            # A real surge of volume widens the bars too.
-            widening = np.log(calm_after / calm_before) / jump
-        suspect = (price > least) & (abs(abs(jump) - price) < price / 4) & (widening < 0.15)
-        if factor < _STEPS[0][1]:
-            spans = times[2 * width - 1 :] - times[: len(times) - 2 * width + 1]
-            suspect &= spans < (_LONG_GAP * 2 * width * step).to_timedelta64()
-        found = np.flatnonzero(suspect)
-        for at in found[np.argsort(-abs(jump[found]))]:
-            lower, upper = sorted(volume[at : at + 2 * width].reshape(2, width), key=np.mean)
-            if np.quantile(upper, 0.1) - np.quantile(lower, 0.9) > price[at] / 4:
+        least = max(np.log(factor), changes * usual_change)
+        # The mean of the `width` bars from each position on, less that of the `width` bars before it.
+        jumps = (sums[2 * width :] - 2 * sums[width:-width] + sums[: -2 * width]) / width
+        found = np.flatnonzero(abs(jumps) > least * (1 - _PRICE_MISFIT))
+        price = abs(high[found + width])
+        found = found[(price > least) & (abs(abs(jumps[found]) - price) < price * _PRICE_MISFIT)]
+        for at in found[np.argsort(-abs(jumps[found]))]:
+            around = slice(at, at + 2 * width)
+            rows = traded[around]
+            span = times[rows[-1]] - times[rows[0]]
+            if factor < _STEPS[0][1] and span >= _LONG_GAP * 2 * width * step:
+                continue
+            if _is_calm_step(volume[around], high[around], np.log(lows[rows])):
                 return int(traded[at + width])
     return None
 
 
-def _means_around(values: NDArray, width: int) -> tuple[NDArray, NDArray]:
-    """The means of the `width` values before each position and from it on, where both are whole."""
-    sums = np.r_[0, np.cumsum(values)]
-    means = (sums[width:] - sums[:-width]) / width
-    return means[:-width], means[width:]
+def _is_calm_step(volume: NDArray, high: NDArray, low: NDArray) -> bool:
+    """Whether the two halves' volumes lie well apart, in bars of like size. All three are logarithms."""
+    before, after = np.split(volume, 2)
+    range_before, range_after = map(np.mean, np.split(high - low, 2))
+    with np.errstate(all="ignore"):
+        # A real surge of volume widens the bars too.
+        widening = np.log(range_after / range_before) / (after.mean() - before.mean())
+    lower, upper = sorted((before, after), key=np.mean)
+    return widening < 0.15 and np.quantile(upper, 0.1) - np.quantile(lower, 0.9) > abs(high[len(before)]) / 4
