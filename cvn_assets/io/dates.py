@@ -3,25 +3,45 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from contextlib import suppress
-from datetime import date
 from functools import cache
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+Days = NDArray[np.datetime64]
 
 _LANGUAGES = "de fr es pt it nl pl cs sk hr sl ro hu tr sv da nb fi ru uk bg el id ms"
 _FILLERS = {"st", "nd", "rd", "th", "er", "of", "at", "de", "um", "a", "as", "г", "r", *"年月日년월일"}
-_ORDERS = {"day/month/year": (2, 1, 0), "month/day/year": (2, 0, 1), "year/month/day": (0, 1, 2)}
+# pandas guesses the order of day and month unless it is given a format. A named month stands in brackets.
+_FORMATS = {
+    "day/month/year": ("%d %m %Y", "%d %m %y", "%d (%m) %Y", "%d (%m) %y"),
+    "month/day/year": ("%m %d %Y", "%m %d %y", "%d (%m) %Y", "%d (%m) %y"),
+    "year/month/day": ("%y %m %d", "%y (%m) %d"),
+}
+_FULL_YEAR_FIRST = ("%Y %m %d", "%Y (%m) %d")
 _WORD = re.compile(r"[^\W\d_]+")
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _ISO_ADVICE = "save dates as YYYY-MM-DD"
+_NOT_A_DATE = f"is not a date or time; {_ISO_ADVICE}"
 FIRST_YEAR, LAST_YEAR = 1900, 2200
 
 
-class DayError(ValueError):
-    """The text at `position` cannot be read. The message says why, as the end of a sentence about it."""
+class TimeError(ValueError):
+    """The time at `position` cannot be read. The message says why, as the end of a sentence about it."""
 
-    def __init__(self, position: int, cause: str = f"is not a date or time; {_ISO_ADVICE}") -> None:
+    def __init__(self, position: int, cause: str) -> None:
         super().__init__(cause)
         self.position = position
+
+
+def refuse(wrong: ArrayLike, cause: str) -> None:
+    if np.any(wrong):
+        raise TimeError(int(np.argmax(wrong)), cause)
+
+
+def is_out_of_range(times: Days) -> NDArray[np.bool_]:
+    return (times < np.datetime64(str(FIRST_YEAR))) | (times >= np.datetime64(str(LAST_YEAR)))
 
 
 def fold_accents(text: str) -> str:
@@ -30,21 +50,16 @@ def fold_accents(text: str) -> str:
     return unicodedata.normalize("NFC", "".join(letters)).casefold()
 
 
-def parse_days(texts: Sequence[str]) -> list[date]:
+def parse_days(texts: Sequence[str]) -> Days:
     """The day that each text names. The texts are distinct, and in the order of the file."""
-    readings = _all_readings(texts)
-    for position, reading in enumerate(readings):
-        if not reading:
-            raise DayError(position)
-    _refuse_half_converted(texts, readings)
-    orders = {name: [each[name] for each in readings] for name in _ORDERS if all(name in r for r in readings)}
-    if not orders:
-        usual = max(_ORDERS, key=lambda name: sum(name in reading for reading in readings))
-        position = next(at for at, reading in enumerate(readings) if usual not in reading)
-        raise DayError(position, f"is not {usual} like the other dates; {_ISO_ADVICE}")
+    readings = _readings(texts)
+    refuse(np.isnat(list(readings.values())).all(axis=0), _NOT_A_DATE)
+    _refuse_half_converted(texts, readings["year/month/day"])
+    usual = min(readings, key=lambda name: np.isnat(readings[name]).sum())
+    refuse(np.isnat(readings[usual]), f"is not {usual} like the other dates; {_ISO_ADVICE}")
 
-    spans = {name: max(days) - min(days) for name, days in orders.items()}
-    tightest = min(spans, key=spans.__getitem__)
+    orders = {name: days for name, days in readings.items() if not np.isnat(days).any()}
+    tightest = min(orders, key=lambda name: np.ptp(orders[name]))
     # A short year in front is rare: it stays in the running only if it brings the days closer together.
     if tightest != "year/month/day":
         orders.pop("year/month/day", None)
@@ -52,65 +67,52 @@ def parse_days(texts: Sequence[str]) -> list[date]:
     if tightest == "day/month/year" and all(re.match(r"\d+\. ?\d+\.", text) for text in texts):
         return orders[tightest]
     (first, days), *others = orders.items()
-    for name, other_days in others:
-        for position, (one, other) in enumerate(zip(days, other_days, strict=True)):
-            if one != other:
-                raise DayError(
-                    position,
-                    f"is ambiguous: {one} as {first} or {other} as {name}, and no other row settles it;"
-                    f" {_ISO_ADVICE}",
-                )
+    for name, other in others:
+        at = (days != other).argmax()
+        both = f"{days[at]} as {first} or {other[at]} as {name}"
+        refuse(days != other, f"is ambiguous: {both}, and no other row settles it; {_ISO_ADVICE}")
     return days
 
 
 def is_day(text: str) -> bool:
     """Whether some order of day, month and year makes this a real day."""
     try:
-        return bool(_all_readings([text])[0])
-    except DayError:
+        return not np.isnat(list(_readings([text]).values())).all()
+    except TimeError:
         return False
 
 
-def _all_readings(texts: Sequence[str]) -> list[dict[str, date]]:
-    months = _named_months([[w for w in _WORD.findall(fold_accents(t)) if w not in _FILLERS] for t in texts])
-    return [_readings(text, month) for text, month in zip(texts, months, strict=True)]
-
-
-def _refuse_half_converted(texts: Sequence[str], readings: list[dict[str, date]]) -> None:
+def _refuse_half_converted(texts: Sequence[str], days: Days) -> None:
     """A spreadsheet of another locale turns 01/04 into a date, the wrong one, and leaves 13/04 as text."""
-    iso = {at: readings[at]["year/month/day"] for at, text in enumerate(texts) if _ISO_DAY.match(text)}
-    swappable = [at for at, day in iso.items() if day.day != day.month]
-    if swappable and len(iso) < len(texts) and all(day.day <= 12 for day in iso.values()):
-        raise DayError(
-            swappable[0],
+    is_iso, dates = np.array([bool(_ISO_DAY.match(text)) for text in texts]), pd.DatetimeIndex(days)
+    if not is_iso.all() and (dates.day[is_iso] <= 12).all():
+        refuse(
+            is_iso & (dates.day != dates.month),
             "is ambiguous: only days up to the 12th are spelled so, as when a spreadsheet has swapped their"
             " day and month; use the original export",
         )
 
 
-def _readings(text: str, month: int | None) -> dict[str, date]:
-    """The day under each order of fields that makes it a real one."""
+def _readings(texts: Sequence[str]) -> dict[str, Days]:
+    """The days under each order of fields, and NaT where that order makes no real day."""
+    months = _named_months([[w for w in _WORD.findall(fold_accents(t)) if w not in _FILLERS] for t in texts])
+    numbered = list(map(_in_numbers, texts, months))
+
+    @cache
+    def read(form: str) -> Days:
+        days = pd.to_datetime(numbered, format=form, errors="coerce").to_numpy("datetime64[D]")
+        return np.where(is_out_of_range(days), np.datetime64("NaT", "D"), days)
+
+    # A text fits one format of an order at most, and `fmin` passes over NaT.
+    return {name: np.fmin.reduce([*map(read, forms + _FULL_YEAR_FIRST)]) for name, forms in _FORMATS.items()}
+
+
+def _in_numbers(text: str, month: int | None) -> str:
+    """`30 (3) 2024` for `March 30th, 2024`, and `2024 03 30` for `20240330`."""
     fields = re.findall(r"\d+", text)
-    if len(fields) == 1 and len(fields[0]) == 8:
-        fields = [fields[0][:4], fields[0][4:6], fields[0][6:]]
     if month is not None:
-        fields.insert(1, str(month))
-    if len(fields) != 3 or max(map(len, fields)) > 4:
-        return {}
-    year_first = len(fields[0]) == 4
-    readings = {}
-    for name, places in _ORDERS.items():
-        if year_first:
-            places = _ORDERS["year/month/day"]
-        elif month is not None and name == "month/day/year":
-            places = _ORDERS["day/month/year"]
-        year, month_number, day = (int(fields[place]) for place in places)
-        if len(fields[places[0]]) == 2:
-            year += 2000 if year < 70 else 1900
-        if FIRST_YEAR <= year < LAST_YEAR:
-            with suppress(ValueError):
-                readings[name] = date(year, month_number, day)
-    return readings
+        fields.insert(1, f"({month})")
+    return re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", " ".join(fields))
 
 
 def _named_months(words: list[list[str]]) -> list[int | None]:
@@ -125,9 +127,9 @@ def _named_months(words: list[list[str]]) -> list[int | None]:
     best = max(tried, key=len)
     for position, phrase in enumerate(map(tuple, words)):
         if phrase not in best:
-            raise DayError(position)
+            raise TimeError(position, _NOT_A_DATE)
         if any(len(other) == len(phrases) and other[phrase] != best[phrase] for other in tried):
-            raise DayError(position, f"is ambiguous: languages differ on which month that is; {_ISO_ADVICE}")
+            raise TimeError(position, f"is ambiguous: languages differ on which month that is; {_ISO_ADVICE}")
     return [best[tuple(phrase)] for phrase in words]
 
 

@@ -18,7 +18,6 @@ from cvn_assets.io.limits import check_size
 
 # Commas also stand inside numbers and spaces inside anything, so they count for less as evidence.
 _SEPARATOR_WEIGHTS = {",": 1.0, ";": 3.0, "\t": 3.0, "|": 3.0, " ": 0.01}
-_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _SURE_DECIMAL = re.compile(r"-?(0\.\d+|\d+\.(\d{1,2}|\d{4,}))(e[-+]?\d+)?")
 _HEAD_BYTES = 2**22
 _BLOCK_BYTES = 2**24
@@ -26,8 +25,8 @@ _BLOCK_BYTES = 2**24
 
 def read_delimited(content: bytes, source: str) -> Cells:
     """`content` is valid UTF-8."""
-    lines = _first_lines(content)
-    texts = [line.decode("utf-8-sig") for line in lines]
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="").readlines(_HEAD_BYTES)[:HEAD_ROWS]
+    texts = [line.removeprefix("\ufeff") for line in lines]
     separator, width = _find_separator(texts)
     check_size(max(content.count(b"\n"), content.count(b"\r")) - 1, width, source)
 
@@ -40,7 +39,7 @@ def read_delimited(content: bytes, source: str) -> Cells:
     if start == len(head):
         width = len(names)
         return Cells(source, names, [pa.chunked_array([], pa.string())] * width, np.arange(0))
-    offset = sum(map(len, lines[: lines_before[start]]))
+    offset = len("".join(lines[: lines_before[start]]).encode())
     body = pa.py_buffer(content).slice(offset)
 
     # Numbers that are plain from the first rows on are parsed in the same pass, and never held as text.
@@ -66,15 +65,6 @@ def read_delimited(content: bytes, source: str) -> Cells:
     if content.endswith(separator.encode()) and len(cells.rows) > 1 and cells.columns[-1].null_count == 1:
         _refuse_cut_off_end(cells)
     return cells
-
-
-def _first_lines(content: bytes) -> list[bytes]:
-    lines = []
-    for match in islice(_LINE.finditer(content), HEAD_ROWS):
-        lines.append(match.group())
-        if match.end() >= _HEAD_BYTES:
-            break
-    return lines
 
 
 def _find_separator(lines: list[str]) -> tuple[str, int]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from cvn_assets.errors import InputError
 from cvn_assets.io.cells import MISSING, is_ascii, row_title
 from cvn_assets.io.column_names import zone_of
-from cvn_assets.io.dates import FIRST_YEAR, LAST_YEAR, DayError, is_day, parse_days
+from cvn_assets.io.dates import FIRST_YEAR, LAST_YEAR, TimeError, is_day, is_out_of_range, parse_days, refuse
 
 _SECOND = 10**9
 _EPOCH_SECONDS = (315_532_800, 7_258_118_400)
@@ -34,11 +34,6 @@ _ZONE = re.compile(r"(?:z|utc|gmt|uhr)? ?(?:([-+])(\d\d?):?(\d\d)?)?(?: utc| \(.
 _FIXED_ZONES = {"jst": "+9", "kst": "+9", "hkt": "+8", "sgt": "+8", "msk": "+3"}
 _CLOCK_ALONE = re.compile(r"\d\d?[:h]\d\d(:\d\d([.,]\d+)?)?\s?([ap]\.? ?m\.?)?", re.I)
 _DATE_START = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ]+\d{2,4}|[a-z]{3,9}\.? \d{1,2},? \d{4}|\d{8}t\d")
-
-
-class _RowError(Exception):
-    def __init__(self, position: int, cause: str) -> None:
-        self.position, self.cause = position, cause
 
 
 def are_written_dates(texts: Sequence[str]) -> bool:
@@ -62,11 +57,11 @@ def parse_times(values: pd.Series, source: str, clock: pd.Series | None = None) 
         if clock is not None and not ((days := _nanoseconds(values, "")) % (86_400 * _SECOND)).any():
             values, zone = _with_clock(days, clock), zone_of(clock.name) or zone
         nanoseconds = _nanoseconds(values, zone)
-    except _RowError as error:
+    except TimeError as error:
         at = error.position
         subject = "the time" if pd.isna(values.iloc[at]) else repr(str(values.iloc[at])[:50])
-        raise InputError(f"{source}, {row_title(values, at)}: {subject} {error.cause}") from None
-    return pd.DatetimeIndex(nanoseconds.view("datetime64[ns]"), tz="UTC")
+        raise InputError(f"{source}, {row_title(values, at)}: {subject} {error}") from None
+    return pd.DatetimeIndex(nanoseconds, dtype="datetime64[ns, UTC]")
 
 
 def _with_clock(days: NDArray[np.int64], clock: pd.Series) -> pd.Series:
@@ -77,21 +72,19 @@ def _with_clock(days: NDArray[np.int64], clock: pd.Series) -> pd.Series:
     return (dates + " " + text).where(clock.notna())
 
 
-def _refuse(wrong: NDArray[np.bool_], cause: str) -> None:
-    if wrong.any():
-        raise _RowError(int(wrong.argmax()), cause)
-
-
 def _nanoseconds(values: pd.Series, zone: str) -> NDArray[np.int64]:
-    _refuse(values.isna().to_numpy(), "is missing; fill it in or remove the row")
+    refuse(values.isna().to_numpy(), "is missing; fill it in or remove the row")
     if values.empty:
         return np.empty(0, np.int64)
     if values.dtype.kind == "M":
         times = pd.DatetimeIndex(values)
-        outside = (times.year < FIRST_YEAR) | (times.year >= LAST_YEAR)
-        _refuse(np.asarray(outside), f"is outside {FIRST_YEAR} to {LAST_YEAR}; check the unit it was read in")
+        instants = times.to_numpy(f"datetime64[{times.unit}]")
+        refuse(
+            is_out_of_range(instants),
+            f"is outside {FIRST_YEAR} to {LAST_YEAR}; check the unit it was read in",
+        )
         offset = _column_offset(zone) if times.tz is None else 0
-        return times.as_unit("ns").to_numpy("datetime64[ns]").view(np.int64) - offset
+        return instants.astype("datetime64[ns]", copy=False).view(np.int64) - offset
     if values.dtype.kind in "iuf":
         return _from_numbers(values.to_numpy(np.float64 if values.dtype.kind == "f" else np.int64), zone)
     return _from_text(pc.utf8_trim_whitespace(pa.table({"text": values.astype("str")})[0]), zone)
@@ -99,7 +92,7 @@ def _nanoseconds(values: pd.Series, zone: str) -> NDArray[np.int64]:
 
 def _from_numbers(numbers: NDArray, zone: str) -> NDArray[np.int64]:
     if _SERIAL_DAYS[0] <= numbers[0] < _SERIAL_DAYS[1]:
-        _refuse(
+        refuse(
             (numbers < _SERIAL_DAYS[0]) | (numbers >= _SERIAL_DAYS[1]),
             "is not a spreadsheet date like the first row's; correct it",
         )
@@ -108,20 +101,20 @@ def _from_numbers(numbers: NDArray, zone: str) -> NDArray[np.int64]:
         if FIRST_YEAR <= numbers[0] / 10 ** (digits - 4) < LAST_YEAR:
             text = pd.Series(numbers).astype("str").str.removesuffix(".0")
             times = pd.to_datetime(text.where(text.str.len() == digits), format=pattern, errors="coerce")
-            _refuse(times.isna().to_numpy(), "is not a date like the first row's; correct it")
+            refuse(times.isna().to_numpy(), "is not a date like the first row's; correct it")
             return _nanoseconds(times, zone)
 
     unit = np.zeros(len(numbers), np.int64)
     for per_second in (1, 10**3, 10**6, 10**9):
         fits = (numbers >= _EPOCH_SECONDS[0] * per_second) & (numbers < _EPOCH_SECONDS[1] * per_second)
         unit[fits] = _SECOND // per_second
-    _refuse(unit == 0, "is not a time; expected a date, or Unix seconds, milliseconds or finer since 1980")
+    refuse(unit == 0, "is not a time; expected a date, or Unix seconds, milliseconds or finer since 1980")
     if numbers.dtype.kind != "f":
         return numbers * unit
     nanoseconds = np.rint(numbers * (unit / 1000)).astype(np.int64) * 1000
     # A spreadsheet shows 1711807200000 as 1.71181E+12, and writes it so into a CSV file.
     if len(numbers) > 2 and not (nanoseconds % (10_000 * _SECOND)).any():
-        raise _RowError(0, "has lost its last digits, as in a spreadsheet's 1.7E+12; use the original export")
+        raise TimeError(0, "has lost its last digits, as in a spreadsheet's 1.7E+12; use the original export")
     return nanoseconds
 
 
@@ -138,7 +131,7 @@ def _from_text(text: pa.ChunkedArray, zone: str) -> NDArray[np.int64]:
         for words, half in (("上午|午前|오전", "am"), ("下午|午後|오후", "pm")):
             text = pc.replace_substring_regex(text, rf"(?:{words}) ?([\d:]+)", rf" \1 {half}")
     text = pc.utf8_lower(text)
-    _refuse(pc.is_in(text, pa.array(MISSING)).to_numpy(), "is not a time; fill it in or remove the row")
+    refuse(pc.is_in(text, pa.array(MISSING)).to_numpy(), "is not a time; fill it in or remove the row")
 
     numeric = pc.match_substring_regex(text, _NUMBER).to_numpy()
     nanoseconds = np.empty(len(text), np.int64)
@@ -146,8 +139,8 @@ def _from_text(text: pa.ChunkedArray, zone: str) -> NDArray[np.int64]:
         if rows.any():
             try:
                 nanoseconds[rows] = read(text.filter(pa.array(rows)), zone)
-            except _RowError as error:
-                raise _RowError(int(np.flatnonzero(rows)[error.position]), error.cause) from None
+            except TimeError as error:
+                raise TimeError(int(np.flatnonzero(rows)[error.position]), str(error)) from None
     return nanoseconds
 
 
@@ -160,25 +153,21 @@ def _from_number_text(text: pa.ChunkedArray, zone: str) -> NDArray[np.int64]:
 def _from_spelled(text: pa.ChunkedArray, zone: str) -> NDArray[np.int64]:
     """Days, clock times and zones repeat, so each distinct one is read once."""
     parts = pc.extract_regex(text, _PARTS).combine_chunks()
-    _refuse(
-        parts.is_null().to_numpy(zero_copy_only=False), "is not a date or time; correct or remove the row"
-    )
+    refuse(parts.is_null().to_numpy(zero_copy_only=False), "is not a date or time; correct or remove the row")
     space = pa.scalar(" ", parts.field("day").type)
     days = pc.binary_join_element_wise(parts.field("day"), parts.field("year"), space).dictionary_encode()
     codes = days.indices.to_numpy()
     try:
-        midnights = np.array(parse_days(days.dictionary.to_pylist()), "datetime64[D]").astype(
-            "datetime64[ns]"
-        )
-    except DayError as error:
-        raise _RowError(int((codes == error.position).argmax()), str(error)) from None
+        midnights = parse_days(days.dictionary.to_pylist()).astype("datetime64[ns]")
+    except TimeError as error:
+        raise TimeError(int((codes == error.position).argmax()), str(error)) from None
 
     offsets = _read_distinct(parts.field("zone"), _zone_offset)
     is_local = pc.is_in(parts.field("zone"), pa.array(["", "uhr"])).to_numpy(zero_copy_only=False)
     if zone and is_local.any():
         offsets[is_local] = _column_offset(zone)
     elif offsets.any():
-        _refuse(is_local, "names no time zone while other rows do; give every row its offset")
+        refuse(is_local, "names no time zone while other rows do; give every row its offset")
     return midnights.view(np.int64)[codes] + _read_distinct(parts.field("clock"), _clock) - offsets
 
 
@@ -190,7 +179,7 @@ def _read_distinct(text: pa.Array, read: Callable[[str], int]) -> NDArray[np.int
         try:
             values.append(read(each))
         except ValueError as error:
-            raise _RowError(int((codes == code).argmax()), str(error)) from None
+            raise TimeError(int((codes == code).argmax()), str(error)) from None
     return np.array(values, np.int64)[codes]
 
 
@@ -215,7 +204,7 @@ def _column_offset(zone: str) -> int:
     try:
         return _zone_offset(_FIXED_ZONES.get(zone, zone))
     except ValueError as error:
-        raise _RowError(0, f"is in a column whose name {error}") from None
+        raise TimeError(0, f"is in a column whose name {error}") from None
 
 
 def _zone_offset(text: str) -> int:
