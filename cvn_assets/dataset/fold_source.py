@@ -47,7 +47,7 @@ class TableSource:
 
 
 Source = TableSource
-"""The name under which `models.scoring` imports it."""
+"""The name under which `models.scoring.user_files` imports it."""
 
 
 @contextmanager
