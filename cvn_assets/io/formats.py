@@ -16,6 +16,7 @@ import pyarrow as pa
 from cvn_assets.errors import InputError
 from cvn_assets.io.cells import Cells, cells_from_grid, is_text
 from cvn_assets.io.delimited import read_delimited
+from cvn_assets.io.encoding import as_utf8, not_text
 from cvn_assets.io.json_rows import read_json
 from cvn_assets.io.limits import check_bytes, check_size
 
@@ -65,21 +66,14 @@ def _read(stream: IO[bytes], source: str, nesting: int) -> Cells:
             if _WORKBOOK_PARTS & set(archive.namelist()):
                 return _read_workbook(stream, source)
             return _read(io.BytesIO(archive.read(_only_table(archive, source))), source, nesting + 1)
-    return _read_text(stream.read(), source)
+    return _read_text(as_utf8(stream.read(), source), source)
 
 
 def _read_text(content: bytes, source: str) -> Cells:
     if not content or content.isspace():
         raise InputError(f"{source} is empty; download or export it again")
-    try:
-        content.decode()
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{source}, line {line}: not UTF-8 text, nor a known table format; save it as CSV UTF-8"
-        ) from None
     if b"\0" in content[:4096]:
-        raise InputError(f"{source} is not UTF-8 text, nor a known table format; save it as CSV UTF-8")
+        raise not_text(source)
     if re.match(rb"\s*<(!doctype|html|\?xml)", content[:100], re.I):
         raise InputError(f"{source} is a web page or XML, not a table; download or export it again")
     return read_json(content, source) if _JSON_START.match(content) else read_delimited(content, source)

@@ -88,7 +88,7 @@ def test_files_are_grouped_by_crypto_and_the_rest_is_listed(tmp_path):
         ("solana.csv", ""),
         ("solana.csv", "<html>Not found</html>"),
         ("solana.csv", QUARTERS.replace("low", "x")),
-        ("solana.txt", QUARTERS.encode("utf-16")),
+        ("solana.txt", QUARTERS.encode("utf-16")[:-1]),
         ("solana.txt", QUARTERS[:-30]),
         ("solana-15m.parquet", b"PAR1\0"),
         ("solana.parquet", make_bars().to_parquet()[:-9]),

@@ -118,6 +118,11 @@ def as_json(document):
 WRITERS = {
     "gzip": lambda path: path.write_bytes(gzip.compress(csv_of(BARS).encode())),
     "zip": zipped,
+    "utf-16 without a header": lambda path: BARS.to_csv(path, header=False, encoding="utf-16"),
+    "gzip of utf-16": lambda path: BARS.to_csv(path, encoding="utf-16", compression="gzip"),
+    "windows-1252": lambda path: (
+        BARS.map("€{}".format).rename(columns={"close": "Clôture"}).to_csv(path, encoding="cp1252")
+    ),
     "xlsx": workbook,
     "xlsx with date and time": split_workbook,
     "parquet": BARS.to_parquet,

@@ -72,7 +72,7 @@ FAULTS = [
     ("\n".join(LINES[:2]), "one bar"),
     ("", "is empty"),
     ("<!DOCTYPE html><p>Not found", "web page"),
-    (csv_of(BARS).encode("utf-16"), "not UTF-8"),
+    (csv_of(BARS).encode("utf-16")[:-1], "not UTF-8, UTF-16 or Windows-1252"),
     (BARS.to_parquet()[:-20], "damaged or cut off"),
     (BARS.assign(open=True).to_parquet(), "column 'open' holds bool"),
 ]

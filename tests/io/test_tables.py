@@ -35,6 +35,39 @@ def test_a_table_reads_alike_however_it_is_saved(read, text):
     pd.testing.assert_frame_equal(read(text).reset_index(drop=True), expected)
 
 
+@pytest.mark.parametrize(
+    ("mark", "encoding"), [("", "cp1252"), ("\ufeff", "utf-16-le"), ("\ufeff", "utf-16-be")]
+)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "town;größe\r\nNîmes;1\u00a0234,5 €\r\nSão Paulo;\r\n",
+        '[{"town": "Nîmes", "größe": 1234.5}, {"town": "São Paulo"}]',
+    ],
+)
+def test_text_keeps_its_letters_in_every_encoding(read, text, mark, encoding):
+    table = read((mark + text).encode(encoding))
+    pd.testing.assert_frame_equal(table, read(text))
+    assert table["größe"][0] == 1234.5
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        ("town,n\n" + "Paris,1\n" * 50 + "Nîmes,1\n").encode() + "Nîmes,2\n".encode("cp1252"),
+        "town,n\nParis,1\n".encode("utf-8-sig") + b"\xe9,2\n",
+        "town,n\nМосква,1\nКазань,2\n".encode("cp1251"),
+        "town,n\nParis,1\n".encode("utf-16-le"),
+        "town,n\nParis,1\n".encode("utf-32"),
+        bytes(range(256)),
+    ],
+    ids=["mixed", "stray byte", "cyrillic", "no byte-order mark", "utf-32", "binary"],
+)
+def test_text_that_would_be_garbled_is_refused(read, content):
+    with pytest.raises(InputError, match="save it as CSV UTF-8"):
+        read(content)
+
+
 def test_numbers_may_name_columns(read):
     assert list(read("label,0,1,2\n1,0.5,0.25,3\n0,0.5,0.25,4\n")) == ["label", "0", "1", "2"]
 
