@@ -8,7 +8,7 @@ UNDEFINED = "n/a"
 
 
 def render_page(template: str, /, **context: object) -> str:
-    """Render a template that extends `base.html.j2`."""
+    """Render one of those templates."""
     return _environment().get_template(template).render(context)
 
 

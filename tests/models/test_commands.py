@@ -218,3 +218,17 @@ def test_rows_keep_their_numbers_when_the_first_ones_are_empty(tmp_path, model):
     found = scores("predict saved.cvn holes.csv")
     assert found.index.tolist() == [4, 5]
     assert found["probability"].tolist() == pytest.approx(model.predict_proba(table)[3:])
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "2024-01-01 00:00:00+00:00,0.61,1",
+        "2024-01-01 00:00:00,0.6123456789012345,1",
+        "1,0.6123456789012345,0\n2,0.2123456789012345,1",
+    ],
+)
+def test_another_programs_scores_are_not_taken_for_ours(tmp_path, rows):
+    (tmp_path / "theirs.csv").write_text(f"timestamp,probability,signal\n{rows}\n")
+    with pytest.raises(InputError, match="left alone"):
+        run("predict saved.cvn fold.parquet -o theirs.csv")

@@ -4,6 +4,7 @@ import tomli_w
 from cvn_assets.settings.study import Settings
 from cvn_assets.settings.training import Loss
 from cvn_assets.store.home import Home
+from cvn_assets.store.opening import open_home
 from cvn_assets.store.stored_settings import StoredSettings
 
 
@@ -46,8 +47,9 @@ def test_settings_stored_in_format_1_keep_their_meaning(tmp_path):
     stored["variants"]["smooth"] = stored["variants"]["standard"] | {"eps_buy": 0.15}
     stamp = {"format": 1, "config": "", "config_digest": "", "config_source": ""}
     home.settings_file.write_text(tomli_w.dumps({"stored": stamp, **stored}))
+    home.stamp.write_text('{"format": 1}')
 
-    read = StoredSettings.read(home)
+    read = StoredSettings.read(open_home(tmp_path))
 
     assert read.settings.variants["smooth"].loss == Loss(gamma=2, alpha=0.25, eps_buy=0.15)
     assert [read.settings.trees_of(name).max_depth for name in ("none", "standard", "smooth")] == [2, 4, 4]

@@ -10,7 +10,7 @@ import pyarrow.parquet
 from cvn_assets.files import output_path, spreadsheet_csv, write_atomically
 
 _HEADERS = ("timestamp,probability,signal", "row,probability,signal")
-_CSV_ROW = re.compile(rb"[-+:.e \d]*,(0\.\d+|\d(\.\d+)?e-\d+),[01]\n")
+_CSV_ROW = re.compile(rb"([-\d.]*|[-\d]{10} [:.\d]+\+00:00),(0\.\d+|\d(\.\d+)?e-\d+),[01]\n")
 
 
 def scores_path(path: Path) -> Path:
@@ -31,7 +31,8 @@ def _is_csv(path: Path) -> bool:
 def _holds_csv_scores(path: Path) -> bool:
     with path.open("rb") as stream:
         header = stream.readline(100).decode(errors="replace").removesuffix("\n")
-        return header in _HEADERS and all(map(_CSV_ROW.fullmatch, stream))
+        is_shaped_so = header in _HEADERS and all(map(_CSV_ROW.fullmatch, stream))
+    return is_shaped_so and _are_a_models_scores(pd.read_csv(path, float_precision="round_trip"))
 
 
 def _holds_parquet_scores(path: Path) -> bool:
@@ -39,4 +40,15 @@ def _holds_parquet_scores(path: Path) -> bool:
         schema = pyarrow.parquet.read_schema(path)
     except (pyarrow.ArrowException, OSError):
         return False
-    return ",".join(schema.names) in _HEADERS and schema.types[1:] == [pyarrow.float64(), pyarrow.int64()]
+    is_shaped_so = ",".join(schema.names) in _HEADERS and schema.types[1:] == [
+        pyarrow.float64(),
+        pyarrow.int64(),
+    ]
+    return is_shaped_so and _are_a_models_scores(pd.read_parquet(path))
+
+
+def _are_a_models_scores(table: pd.DataFrame) -> bool:
+    """Ours are neither rounded nor float32, and their signal is a threshold on them."""
+    probability, signal = table["probability"], table["signal"] == 1
+    is_short = (probability == probability.round(10)) | (probability == probability.astype("float32"))
+    return not is_short.all() and not probability[signal].min() <= probability[~signal].max()
