@@ -17,7 +17,7 @@ test: .venv/installed-dev
 # A small study and the readers' tests, on the oldest versions that pyproject.toml allows.
 LOWEST := .venv/lowest
 LOWEST_TESTS := tests/test_essentials.py tests/services/test_alert_messages.py \
-	tests/io tests/candles/test_candle_layouts.py tests/candles/test_fetch.py tests/dataset/test_fold_table.py
+	tests/io tests/market/test_candle_layouts.py tests/market/test_fetch.py tests/dataset/test_fold_table.py
 lowest: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --only-binary :all: \

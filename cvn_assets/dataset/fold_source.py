@@ -46,7 +46,6 @@ class TableSource:
         return (np.arange(self.rows) if self.kept_rows is None else self.kept_rows) + 1
 
 
-Source = TableSource
 """The name under which `models.scoring.user_files` imports it."""
 
 

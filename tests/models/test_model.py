@@ -12,6 +12,7 @@ from cvn_assets import FocalClassifier, load_model
 from cvn_assets.dataset.fold_table import read_fold
 from cvn_assets.errors import ConstantModelError, InputError, MissingFeatureError, ModelFileError
 from cvn_assets.models.model_file import archive
+from cvn_assets.models.model_file.schema import FeatureSchema
 from cvn_assets.models.scoring.user_files import score_file
 from cvn_assets.models.training.recipe import calibrate
 from cvn_assets.settings.training import CALIBRATIONS
@@ -128,3 +129,8 @@ def test_a_calibrator_that_flattens_the_model_is_an_error_when_used():
     model = calibrate(fit, replace(FOLD.val, label=1 - FOLD.val.label), "beta")
     with pytest.raises(ConstantModelError, match="beta"):
         model.from_bytes(model.to_bytes()).predict_proba(TABLE)
+
+
+def test_a_level_matches_however_its_accents_are_encoded():
+    schema = FeatureSchema(names=("town",), categories={"town": ("Lyon", "N\u00eemes")})
+    assert schema.matrix(pd.DataFrame({"town": ["Ni\u0302mes", "N\u00eemes"]})).ravel().tolist() == [1, 1]

@@ -1,5 +1,6 @@
 """A model's input columns, and the matrix that they make of any table."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
@@ -128,4 +129,5 @@ def _number_or_text(level: str) -> float | str:
     try:
         return float(level)
     except ValueError:
-        return level.strip()
+        # An accent can be part of its letter or follow it, and formats differ in which they give.
+        return unicodedata.normalize("NFC", level.strip())

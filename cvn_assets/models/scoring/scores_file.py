@@ -32,7 +32,7 @@ def _holds_csv_scores(path: Path) -> bool:
     with path.open("rb") as stream:
         header = stream.readline(100).decode(errors="replace").removesuffix("\n")
         is_shaped_so = header in _HEADERS and all(map(_CSV_ROW.fullmatch, stream))
-    return is_shaped_so and _are_a_models_scores(pd.read_csv(path, float_precision="round_trip"))
+    return is_shaped_so and _are_a_models_scores(pd.read_csv(path))
 
 
 def _holds_parquet_scores(path: Path) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cvn_assets.dataset.fold_layout import find_time_column, with_time_of_day
-from cvn_assets.dataset.fold_source import Source, open_source
+from cvn_assets.dataset.fold_source import TableSource, open_source
 from cvn_assets.dataset.fold_values import read_indexes
 from cvn_assets.errors import InputError, MissingFeatureError
 from cvn_assets.events import log_event
@@ -83,7 +83,7 @@ def _score_as_candles(
         raise MissingFeatureError(f"{lack}. As for its candles, {error}") from None
 
 
-def _times(source: Source) -> NDArray | None:
+def _times(source: TableSource) -> NDArray | None:
     named = [column for column in source.columns if column.name == "timestamp"]
     if (column := named[0] if named else find_time_column(source, source.columns)) is None:
         return None

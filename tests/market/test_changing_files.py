@@ -9,7 +9,7 @@ from cvn_assets.pipeline.origins import data_notes
 from cvn_assets.pipeline.study import Study
 from cvn_assets.settings.study import Settings
 from cvn_assets.store.home import Cell, Home
-from tests.candles.candle_samples import csv_of, make_bars
+from tests.market.candle_samples import csv_of, make_bars
 
 WHOLE, PART = csv_of(make_bars(60)), csv_of(make_bars(40))
 FOLD_TEXT = "split,label,x\ntrain,0,1.5\ntrain,1,2.5\nval,1,3.5\n"

@@ -6,7 +6,7 @@ from cvn_assets.errors import InputError
 from cvn_assets.market.candles import read_candle_files
 from cvn_assets.market.folder import find_candle_files
 from cvn_assets.market.names import read_name
-from tests.candles.candle_samples import csv_of, make_bars
+from tests.market.candle_samples import csv_of, make_bars
 
 QUARTERS, HOURS = csv_of(make_bars()), csv_of(make_bars(step="1h"))
 

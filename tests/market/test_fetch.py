@@ -16,7 +16,7 @@ from cvn_assets import read_candles
 from cvn_assets.cli.main import app
 from cvn_assets.errors import FetchError, InputError
 from cvn_assets.market import fetch
-from tests.candles.candle_samples import assert_same, make_bars
+from tests.market.candle_samples import assert_same, make_bars
 
 ccxt = pytest.importorskip("ccxt")
 

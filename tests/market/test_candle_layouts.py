@@ -8,7 +8,7 @@ import pytest
 from cvn_assets import read_candles
 from cvn_assets.market.candles import read_candle_files
 from cvn_assets.market.quality import describe_candles
-from tests.candles.candle_samples import VALUES, assert_same, csv_of, make_bars
+from tests.market.candle_samples import VALUES, assert_same, csv_of, make_bars
 
 BARS = make_bars()
 OHLCV = "{o},{h},{l},{c},{v}"

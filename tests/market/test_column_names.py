@@ -6,7 +6,7 @@ import pytest
 from cvn_assets import read_candles
 from cvn_assets.dataset.fold_table import read_fold
 from cvn_assets.errors import InputError
-from tests.candles.candle_samples import assert_same, make_bars
+from tests.market.candle_samples import assert_same, make_bars
 
 BARS = make_bars()
 UTC = BARS.index.tz_localize(None)

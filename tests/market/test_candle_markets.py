@@ -4,8 +4,8 @@ import pytest
 from cvn_assets.errors import InputError
 from cvn_assets.market.candles import read_candle_files
 from cvn_assets.market.folder import find_candle_files
-from tests.candles.candle_samples import csv_of, make_bars
-from tests.candles.test_candle_folder import QUARTERS, fill
+from tests.market.candle_samples import csv_of, make_bars
+from tests.market.test_candle_folder import QUARTERS, fill
 
 BARS = make_bars()
 

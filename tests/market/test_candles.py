@@ -13,7 +13,7 @@ from cvn_assets import read_candles
 from cvn_assets.errors import InputError
 from cvn_assets.market.candles import read_candle_files
 from cvn_assets.market.quality import Gap, describe_candles
-from tests.candles.candle_samples import VALUES, assert_same, csv_of, make_bars
+from tests.market.candle_samples import VALUES, assert_same, csv_of, make_bars
 
 BARS = make_bars()
 LINES = csv_of(BARS).splitlines()

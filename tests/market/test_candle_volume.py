@@ -4,7 +4,7 @@ import pytest
 from cvn_assets import read_candles
 from cvn_assets.errors import InputError
 from cvn_assets.market.candles import read_candle_files
-from tests.candles.candle_samples import assert_same, csv_of, make_bars
+from tests.market.candle_samples import assert_same, csv_of, make_bars
 
 
 def market(price=60_000.0):
