@@ -21,6 +21,7 @@ _JOINABLE = re.compile(
 _ZONE = re.compile(
     r"(?<![A-Za-z])(?:(?i:utc|gmt) ?[-+−] ?\d[\d:.]*|[-+]\d\d:\d\d|[ECMP]T"
     r"|(?i:[ecmp][sd]t|ces?t|[bijk]st|msk|hkt|sgt)|(?:Africa|America|Asia|Australia|Europe|US)/\w+)(?![A-Za-z])"
+    r"|(?<=\()(?i:beijing|shanghai|hong kong|singapore|tokyo|seoul|moscow|london|new york|chicago)(?=\))"
     r"|(?<=[a-z])(?:UTC|GMT)[-+]\d[\d:.]*"
 )
 

@@ -20,7 +20,19 @@ from cvn_assets.market.columns import (
 from cvn_assets.market.quality import bar_step
 
 _OPEN_WORDS = {"open", "opening", "start", "begin", "eroffnungs", "ouverture", "apertura", "abertura"}
-_CLOSE_WORDS = {"close", "closing", "end", "ending", "ende", "schluss", "cloture", "cierre"}
+_CLOSE_WORDS = {
+    "close",
+    "closed",
+    "closing",
+    "end",
+    "ended",
+    "ending",
+    "until",
+    "ende",
+    "schluss",
+    "cloture",
+    "cierre",
+}
 _OTHER_MOMENTS = {"high", "low", "update", "updated", "modified", "created", "fetched", "downloaded"}
 # yfinance writes `Price` above its times, and pandas nothing.
 _INDEX_NAMES = {"", "price", "ticker", "index", "unnamed0", "start", "period"}
@@ -73,7 +85,7 @@ def _by_time_rank(cells: Cells) -> list[int]:
             key in ("date", "datum", "fecha", "data", "day", "zeit"),
             is_time,
             key in _INDEX_NAMES,
-            _names_close(name),
+            bool(words & TIME_WORDS) and _names_close(name),
         ]
         if any(meanings):
             ranks[at] = meanings.index(True)
@@ -81,8 +93,9 @@ def _by_time_rank(cells: Cells) -> list[int]:
 
 
 def _names_close(name: str) -> bool:
+    """Whether times under this name are those at which the bars close."""
     words = set(words_of(name))
-    return bool(words & TIME_WORDS and words & _CLOSE_WORDS) and not words & _OPEN_WORDS
+    return bool(words & _CLOSE_WORDS) and not words & _OPEN_WORDS
 
 
 def _unnamed_time(cells: Cells) -> int:

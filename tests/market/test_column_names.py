@@ -54,9 +54,27 @@ def test_a_fragment_of_a_name_moves_no_bar(saved, name):
     assert_same(read_candles(saved({name: UTC})), BARS)
 
 
-@pytest.mark.parametrize("name", ["End Date", "closetime", "CloseTime", "time_period_end", "Schlusszeit"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "End Date",
+        "closetime",
+        "CloseTime",
+        "time_period_end",
+        "Schlusszeit",
+        "period_end",
+        "End",
+        "closed_at",
+        "Period Ending",
+    ],
+)
 def test_a_whole_word_marks_closing_times(saved, name):
     assert_same(read_candles(saved({name: UTC + pd.Timedelta("15min")})), BARS)
+
+
+def test_a_citys_time_is_not_taken_for_utc(saved):
+    with pytest.raises(InputError, match="not an offset"):
+        read_candles(saved({"Time (Beijing)": EAST}))
 
 
 @pytest.mark.parametrize("name", ["restart_time", "reopen_date", "unixlike", "validated", "last_update_time"])
