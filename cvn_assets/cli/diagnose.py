@@ -1,12 +1,10 @@
 """`cvn diagnose`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cvn_assets.boosters import import_without_sklearn
 from cvn_assets.cli.options import (
     ConfigOption,
     FoldArgument,
@@ -59,8 +57,6 @@ def diagnose(
     page = html and output_path(html, "diagnosis page", is_diagnosis_page)
     limits = load_settings(config).forensics.model_dump() if config else {}
     fold = read_fold(file, label=label, time=time, split=split, split_at=split_at, val_fraction=val_fraction)
-    if Path(sys.argv[0]).stem == "cvn":  # Not when called inside someone else's process.
-        import_without_sklearn("lightgbm")
     found = Diagnosis(file.name, fold, diagnosis.diagnose(fold, stop_at_first=not run_all, **limits))
     if page:
         write_atomically(page, render_diagnosis(found).encode())
