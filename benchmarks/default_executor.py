@@ -2,11 +2,10 @@
 
 import dagster as dg
 
-from cvn_assets.runtime.graph import build_definitions
-from cvn_assets.store.home import Home
+from cvn_assets.definitions import build_definitions
 
 
 @dg.definitions
 def defs():
-    ours = build_definitions(Home.from_environment())
+    ours = build_definitions()
     return dg.Definitions(assets=ours.assets, jobs=ours.jobs, sensors=ours.sensors, resources=ours.resources)
