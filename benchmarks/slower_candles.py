@@ -8,7 +8,7 @@ feature set, the label and whether the optional columns are there are drawn at r
 
 import argparse
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 import numpy as np
@@ -26,8 +26,10 @@ from benchmarks.sample_folds import (
     thinned,
     universe,
 )
-from cvn_assets import diagnose
 from cvn_assets.dataset.fold import Fold
+from cvn_assets.forensics.checks import f4_leakage, run_check
+from cvn_assets.forensics.measures.fold_statistics import FoldStatistics
+from cvn_assets.settings.limits import ForensicLimits
 
 Market = list[pd.DataFrame]
 RATIOS = (4, 5, 6, 8, 12, 16, 24)
@@ -57,11 +59,16 @@ def joined_folds(sample: Sample, source: pd.DataFrame, kind: str, random: Genera
     return folds
 
 
-def outcome(fold: Fold) -> str:
-    verdict = diagnose(fold)
-    if any(found.severity == "ERROR" and "planted" in found.columns for found in verdict.findings):
+def outcome(fold: Fold, columns: Sequence[str] = ("planted",)) -> str:
+    """The worst that F4 says of any of the columns."""
+    leakage = run_check(f4_leakage.CHECK, FoldStatistics(fold), ForensicLimits())
+    if any(found.severity == "ERROR" and {*columns} & {*found.columns} for found in leakage.findings):
         return "blocked"
-    return "suspected" if "planted" in verdict.suspected_columns else "cleared"
+    if any({*columns} & {*found.suspected} for found in leakage.findings):
+        return "suspected"
+    reason = leakage.not_checked.get("slower_candle_leak", "")
+    is_unchecked = any(name in reason for name in (*columns, "time order"))
+    return "not checked" if is_unchecked or leakage.undecided else "cleared"
 
 
 def main() -> None:

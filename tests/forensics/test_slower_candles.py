@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from benchmarks.planting import CANDLE_FEATURES, at_rows, slower_feature, with_added, with_changed
-from benchmarks.sample_folds import FEATURE_SETS, bare, samples, thinned
+from benchmarks.sample_folds import FEATURE_SETS, bare, samples, shortened, thinned
+from benchmarks.scarce_candles import busy, calendar, cusum, on_events, session, volatile
 from cvn_assets import diagnose, read_candles
 from tests.forensics.folds import finding, market
 
@@ -43,6 +46,40 @@ def test_dropped_rows_do_not_hide_a_candle(bars):
         assert finding(diagnose(fold), "slower_candle_leak").columns == list(fold.feature_names[-3:])
     for fold in thinned_forms(delay=bars):
         assert_cleared(fold)
+
+
+def with_rows(sample, train_rows):
+    return replace(sample, fold=shortened(sample.fold, train_rows))
+
+
+@pytest.mark.parametrize(("timeframe", "bars"), [("15m", 96), ("1h", 168)])
+def test_a_few_candles_are_enough_to_block(real_data, timeframe, bars):
+    candles = read_candles(real_data / "candles" / timeframe / f"OP_USDT-{timeframe}.feather")
+    sample = with_rows(next(samples(candles, "indicators", "direction", 16)), 2_880)
+    fold, names = with_candles(sample, candles, bars, kinds=["return"])
+    for form in (fold, bare(fold)):
+        assert finding(diagnose(form), "slower_candle_leak").columns == names
+    honest, _ = with_candles(sample, candles, bars, delay=bars)
+    assert_cleared(with_added(honest, **{name: at_rows(each) for name, each in calendar(candles).items()})[0])
+
+
+def test_too_few_candles_are_not_checked():
+    sample = with_rows(market(), 1_200)
+    fold, _ = with_candles(sample, sample.candles, 288, kinds=["return"])
+    reason = diagnose(fold).results[3].not_checked["slower_candle_leak"]
+    assert "changes of value" in reason and "slow return" in reason
+
+
+@pytest.mark.parametrize("events", [busy, volatile, cusum, session])
+def test_keeping_only_events_does_not_hide_a_candle(real_data, events):
+    candles = read_candles(real_data / "candles" / "1h" / "AAVE_USDT-1h.feather")
+    sample = next(samples(candles, "indicators", "direction"))
+    sample = replace(sample, fold=on_events(sample, events))
+    fold, names = with_candles(sample, candles, 4, kinds=["return"])
+    for form in (fold, bare(fold)):
+        leakage = diagnose(form).results[3]
+        assert [column for found in leakage.findings for column in found.columns] == names
+    assert_cleared(with_candles(sample, candles, 4, delay=4, kinds=["return", "rsi", "close"])[0])
 
 
 def test_many_slower_features_are_not_taken_for_late_labels():

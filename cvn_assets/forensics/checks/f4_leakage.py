@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cvn_assets.forensics.measures.combinations import MAX_FEATURES, find_combinations
+from cvn_assets.forensics.measures.date_parts import is_date_part
 from cvn_assets.forensics.measures.fold_statistics import TOO_FEW_LABELS, FoldStatistics
 from cvn_assets.forensics.measures.lead_lag import ALIGNED
 from cvn_assets.forensics.measures.look_ahead import (
@@ -157,11 +158,17 @@ def _report_leak(
 def _report_candles(stats: FoldStatistics, is_copy: NDArray, log: CheckLog) -> list[int]:
     if not stats.is_in_time_order:
         log.skip("needs rows in time order", CANDLE_LEAK)
+    untested: dict[str, list[int]] = {}
+    for at, need in stats.candle_look_ahead.untested.items():
+        if not _is_calendar(stats, at):
+            untested.setdefault(need, []).append(at)
+    if needs := [f"needs {need} to clear {listing(stats.names(at))}" for need, at in untested.items()]:
+        log.skip("; ".join(needs), CANDLE_LEAK)
     # Off the market, a value that is set once a day may well cause what follows.
     on_market = stats.step("train") or stats.rows["train"].trade_return is not None
     proven = {
         at: candle
-        for at, candle in stats.candle_look_ahead.items()
+        for at, candle in stats.candle_look_ahead.by_column.items()
         if on_market and candle.is_proven and not is_copy[at]
     }
     if names := stats.names(proven):
@@ -170,6 +177,13 @@ def _report_candles(stats: FoldStatistics, is_copy: NDArray, log: CheckLog) -> l
         ]
         log.error(CANDLE_LEAK, f"A slower candle is known before it closes: {listing(details, 3)}.", names)
     return list(proven)
+
+
+def _is_calendar(stats: FoldStatistics, column: int) -> bool:
+    """A flag's 0 and 1 count on as a date does, so it takes a third value."""
+    train, val = stats.rows.values()
+    values = np.union1d(train.values[:, column], val.values[:, column])
+    return len(values) > 2 and is_date_part(train, val, column)
 
 
 def _leads_its_lags(rows: RankedSplit, columns: list[int]) -> bool:
@@ -251,7 +265,7 @@ def _report_suspects(
 ) -> None:
     ahead = {
         at: candle.describe()
-        for at, candle in stats.candle_look_ahead.items()
+        for at, candle in stats.candle_look_ahead.by_column.items()
         if candle.is_suspect and not blamed[at]
     }
     strong: dict[int, str] = {}

@@ -21,6 +21,8 @@ class BarProxies:
     """Of one split, with a row for each bar."""
 
     moves: NDArray
+    returns: NDArray
+    """The columns that `moves` blends. Over a long candle, one alone may add up more truly."""
     activity: dict[int, NDArray]
     """Such as the bar's range or volume, by the column that shows it."""
 
@@ -53,8 +55,8 @@ def find_bar_proxies(splits: Sequence[RankedSplit], lag: int, reliability: NDArr
         series = {
             at: np.roll(_value_residuals(rows, at, is_level[at]), back) for at in (*return_columns, *busy)
         }
-        moves = standardised(np.column_stack([series[at] for at in return_columns]) @ weights)
-        found.append(BarProxies(moves, {at: series[at] for at in busy}))
+        returns = np.column_stack([series[at] for at in return_columns])
+        found.append(BarProxies(standardised(returns @ weights), returns, {at: series[at] for at in busy}))
     return found
 
 

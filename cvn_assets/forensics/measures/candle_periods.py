@@ -48,13 +48,23 @@ def _placed(rows: RankedSplit, periods: Mapping[int, int]) -> dict[int, CandlePe
     return placed
 
 
+def changes_of(ranks: NDArray) -> NDArray[np.intp]:
+    """The rows on which one column takes a new value."""
+    return np.flatnonzero(_change_sizes(ranks))
+
+
+def brings_new_values(values: NDArray) -> bool:
+    """A candle does, whereas a clock or a flag comes back to the same few."""
+    return len(np.unique(values)) > len(values) / 3
+
+
 def _change_sizes(ranks: NDArray) -> NDArray:
     return np.abs(np.diff(ranks, axis=0, prepend=ranks[:1]))
 
 
 def _held_opens(ranks: NDArray, bars: int) -> NDArray[np.intp]:
     """Counted from each change, so that missing rows do not put it out of step. Empty if it has no period."""
-    changes = np.flatnonzero(_change_sizes(ranks))
+    changes = changes_of(ranks)
     if len(changes) < 6:
         return changes[:0]
     if (np.diff(changes) % bars == 0).mean() < 0.7:
@@ -66,9 +76,9 @@ def _held_opens(ranks: NDArray, bars: int) -> NDArray[np.intp]:
 
 
 def _are_thinned_candles(changes: NDArray[np.intp], values: NDArray) -> bool:
-    """Where rows were dropped, each candle keeps about as many. Unlike a clock, it brings a new value."""
+    """Where rows were dropped, each candle keeps about as many."""
     gaps = np.diff(changes)
-    return bool(gaps.std() < MAX_GAP_SPREAD * gaps.mean() and len(np.unique(values)) > len(values) / 3)
+    return bool(gaps.std() < MAX_GAP_SPREAD * gaps.mean() and brings_new_values(values))
 
 
 def _jumps(sizes: NDArray, phase: NDArray[np.intp]) -> NDArray[np.intp]:

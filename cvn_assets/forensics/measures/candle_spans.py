@@ -50,7 +50,7 @@ class SpanReader:
         direction, activity, season = self._measured[key]
         # No column is a proxy for itself.
         others = [True, True, *(at != column for at in self._proxies.activity)]
-        own = _normal_scores(np.column_stack([new, new - old, old, older, old - older]))
+        own = normal_scores(np.column_stack([new, new - old, old, older, old - older]))
         return CandleSpans(own, direction, activity[:, :, others], season)
 
     def _measure(self, opens: NDArray[np.intp], bars: int) -> tuple[NDArray, NDArray, NDArray]:
@@ -62,8 +62,8 @@ class SpanReader:
             at = opens[:, None] + span
             path = moves[at].cumsum(axis=1)
             highest, lowest = path.max(axis=1, initial=0), path.min(axis=1, initial=0)
-            directions.append(_normal_scores(np.column_stack([path[:, -1], highest, lowest])))
-            activities.append(_normal_scores(np.column_stack([highest - lowest, busy[at].sum(axis=1)])))
+            directions.append(normal_scores(np.column_stack([path[:, -1], highest, lowest])))
+            activities.append(normal_scores(np.column_stack([highest - lowest, busy[at].sum(axis=1)])))
         later = activities[0].mean(axis=1)
         season = [_mean_so_far(later, self._rows.bars[opens] % length) for length in SEASONS]
         return np.stack(directions, axis=1), np.stack(activities, axis=1), np.column_stack(season)
@@ -74,6 +74,6 @@ def _mean_so_far(values: NDArray, groups: NDArray[np.intp]) -> NDArray:
     return (grouped.cumsum().to_numpy() - values) / (grouped.cumcount().to_numpy() + 1)
 
 
-def _normal_scores(columns: NDArray) -> NDArray:
+def normal_scores(columns: NDArray) -> NDArray:
     """Fisher's test needs normal values, and markets have heavy tails. Ties share their mean rank."""
     return ndtri(pd.DataFrame(columns).rank().to_numpy() / (len(columns) + 1))

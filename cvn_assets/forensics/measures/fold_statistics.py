@@ -20,7 +20,7 @@ from cvn_assets.forensics.measures.lead_lag import (
 from cvn_assets.forensics.measures.look_ahead import LookAhead, measure_look_ahead
 from cvn_assets.forensics.measures.ranked_split import MIN_ROWS, MIN_ROWS_PER_CLASS, RankedSplit
 from cvn_assets.forensics.measures.row_order import RowOrder, find_order
-from cvn_assets.forensics.measures.slower_candles import CandleLookAhead, find_candle_look_ahead
+from cvn_assets.forensics.measures.slower_candles import CandleEvidence, find_candle_look_ahead
 
 TOO_FEW_LABELS = f"needs {MIN_ROWS} rows and {MIN_ROWS_PER_CLASS} of each class"
 
@@ -101,11 +101,15 @@ class FoldStatistics:
         return self.order.is_known or self.step("train") is not None
 
     @cached_property
-    def candle_look_ahead(self) -> dict[int, CandleLookAhead]:
-        """By column, what it knows of the rest of a slower candle."""
+    def candle_look_ahead(self) -> CandleEvidence:
+        """What each column knows of the rest of a slower candle."""
         step = self.step("train")
         lag = step.lag if step else ALIGNED
-        return find_candle_look_ahead(self.ordered.values(), lag) if self.is_in_time_order else {}
+        return (
+            find_candle_look_ahead(self.ordered.values(), lag)
+            if self.is_in_time_order
+            else CandleEvidence({}, {})
+        )
 
     @cached_property
     def agreement(self) -> LabelAgreement | None:

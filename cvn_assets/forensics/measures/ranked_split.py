@@ -68,7 +68,9 @@ class RankedSplit:
         steps = np.diff(self.timestamp)
         if not len(steps := steps[steps.astype(np.float64) > 0]):
             return self.positions
-        return np.rint((self.timestamp - self.timestamp[0]) / np.median(steps)).astype(np.intp)
+        # Where most rows were dropped, only the shortest steps are one bar long.
+        bar = np.quantile(steps, 0.05, method="lower")
+        return np.rint((self.timestamp - self.timestamp[0]) / bar).astype(np.intp)
 
     @property
     def standard_error(self) -> float:
@@ -99,9 +101,14 @@ class RankedSplit:
         return np.einsum("ij,ij->j", self.ranks[1:], self.ranks[:-1]) / max(len(self), 1)
 
     @cached_property
+    def repeat_share(self) -> NDArray[np.float64]:
+        """How often each feature repeats the previous row's value."""
+        return (self.ranks[1:] == self.ranks[:-1]).sum(axis=0) / max(len(self), 1)
+
+    @cached_property
     def is_held(self) -> NDArray[np.bool_]:
         """Whether each feature repeats the previous row's value about half the time, or more."""
-        return (self.ranks[1:] == self.ranks[:-1]).sum(axis=0) > 0.45 * len(self)
+        return self.repeat_share > 0.45
 
     @cached_property
     def residuals(self) -> NDArray[np.float32]:

@@ -1,0 +1,143 @@
+"""What a column's correlation with the rest of its candle proves, over many candles or over few."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import lgamma, log
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from cvn_assets.forensics.measures.candle_spans import CandleSpans, normal_scores
+from cvn_assets.forensics.measures.held_runs import Runs
+
+FALSE_BLOCK_RATE, FALSE_SUSPICION_RATE = 1e-4, 3e-3
+"""For a whole fold whose columns add nothing to what the past says of later bars."""
+
+Subject = Literal["direction", "activity"]
+_LEVEL_AUTOCORRELATION = 0.75
+_HELD_FLOOR = 0.22
+"""A true signal adds a little, which a long fold would find significant."""
+_CHANGING_FLOOR: dict[Subject, float] = {"direction": 0.3, "activity": 0.45}
+"""A column that changes on every row adds more, since it is fresher than any sum over a candle."""
+_BORNE_OUT = 0.3
+"""How much of the larger correlation, with the moves or with the wins, must show in the other."""
+_BEYOND_ECHO = 0.85
+"""A proxy that is half an echo of the last candle correlates about 0.7 with it."""
+_RUN_ACTIVITY_FLOOR = 0.7
+"""Few candles cannot show the weekly round of busy and quiet days, which an honest column may know."""
+_OVER_PAST: dict[Subject, float] = {"direction": 0.5, "activity": 1.25}
+"""How well it must know later bars, against closed ones. A busy spell lasts, and a move does not."""
+
+
+@dataclass(frozen=True)
+class CandleLookAhead:
+    """What one column knows of the rest of its candle."""
+
+    rows: int | None
+    """How many a candle usually spans. None where they are too uneven to prove anything."""
+    candles: int
+    subject: Subject
+    correlation: float
+    """With the candle's later bars, beyond what the past says of them."""
+    degrees_of_freedom: int
+    tests: int
+    floor: float
+
+    def limit(self, false_alarm_rate: float) -> float:
+        """Student's test of a partial correlation, on both sides, with Bonferroni's bound over the tests."""
+        level = false_alarm_rate / (2 * self.tests)
+        # A few candles fall into the very same order by chance more often than Student's curve allows.
+        if lgamma(self.candles + 1) < -log(level):
+            return 1.0
+        t = stdtrit(self.degrees_of_freedom, level)
+        return max(float(-t / np.sqrt(t**2 + self.degrees_of_freedom)), self.floor)
+
+    @property
+    def is_proven(self) -> bool:
+        return self.rows is not None and self.correlation > self.limit(FALSE_BLOCK_RATE)
+
+    @property
+    def is_suspect(self) -> bool:
+        return self.correlation > self.limit(FALSE_SUSPICION_RATE)
+
+    def describe(self) -> str:
+        if self.rows is None:
+            return (
+                f"correlation {self.correlation:.2f} with the {self.subject} of later bars on "
+                f"{self.candles:,} rows where it changes, warning from {self.limit(FALSE_SUSPICION_RATE):.2f}"
+            )
+        return (
+            f"a candle of {self.rows} rows: correlation {self.correlation:.2f} with the {self.subject} of "
+            f"its later bars over {self.candles:,} candles, limit {self.limit(FALSE_BLOCK_RATE):.2f}"
+        )
+
+
+def look_ahead_in_spans(
+    candles: CandleSpans, bars: int | None, is_held: bool, columns_tested: int
+) -> Iterator[CandleLookAhead]:
+    """One for each form of the column, and each subject, in which it knows later bars better than closed."""
+    forms, before = np.hsplit(candles.own, [2])
+    if np.corrcoef(forms[:, 0], before[:, 0])[0, 1] > _LEVEL_AUTOCORRELATION:
+        # A price's rank is hindsight: it tells where the price will go on to be. Only its change is tested.
+        forms = forms[:, 1:]
+    measures = np.concatenate([candles.direction, candles.activity], axis=2)
+    earlier = _partial_correlations(forms, measures[:, 1:].reshape(len(forms), -1), before).max(axis=1)
+    tests = forms.shape[1] * measures.shape[2] * columns_tested
+    # The highest and lowest points lie further out in a busy spell, so direction needs this as well.
+    usual = np.column_stack([candles.season, candles.activity[:, 1:3, :2].mean(axis=2)])
+    for subject, spans in zip(_OVER_PAST, (candles.direction, candles.activity), strict=True):
+        # Every measure of the last bars, but only the mean of older ones, to spare degrees of freedom.
+        past = np.column_stack([before, usual, spans[:, 1], spans[:, 2], spans[:, 3:].mean(axis=2)])
+        later = _partial_correlations(forms, spans[:, 0], past).max(axis=1)
+        floor = _HELD_FLOOR if is_held else _CHANGING_FLOOR[subject]
+        for correlation in later[later > _OVER_PAST[subject] * earlier].tolist():
+            yield CandleLookAhead(
+                bars, len(past), subject, correlation, len(past) - past.shape[1] - 3, tests, floor
+            )
+
+
+def look_ahead_in_runs(
+    splits: Sequence[Runs], rows: int | None, is_held: bool, has_trades: bool, columns_tested: int
+) -> Iterator[CandleLookAhead]:
+    """As `look_ahead_in_spans`, but it spends only a few degrees of freedom on the past."""
+    runs = Runs(*(normal_scores(np.concatenate(parts)) for parts in zip(*splits, strict=True)))
+    split = np.repeat(np.arange(len(splits)), [len(each.own) for each in splits])
+    value, change, old_value, old_change = np.hsplit(runs.own, 4)
+    # Given its old value, a price's rank holds no hindsight, but a flag that has just changed holds nothing.
+    forms = [(value, [old_value]), (change, [old_change]), (change, [])]
+    directions = np.column_stack([runs.wins, runs.later_moves])
+    # The weekday foretells activity, and a few weeks are too few to show that it repeats.
+    has_activity = is_held and runs.later_activity.size and len(np.unique(value)) > 0.75 * len(value)
+
+    def found(subject: Subject, later: NDArray, past: NDArray, floor: float) -> CandleLookAhead:
+        freedom, tests = len(past) - past.shape[1] - 2, len(forms) * later.size * columns_tested
+        return CandleLookAhead(rows, len(past), subject, float(later.max()), freedom, tests, floor)
+
+    for form, before in forms:
+        known = np.column_stack([split, runs.own_bar, *before])
+        later = _partial_correlations(form, directions, known)[0]
+        earlier = _partial_correlations(form, runs.closed_moves, known).max(initial=0)
+        # A proxy may echo closed bars, and a label may reward volatility. Only a trade needs no second.
+        is_borne_out = (
+            later[0] if has_trades else min(later[0], later[1:].max())
+        ) >= _BORNE_OUT * later.max()
+        if later.max() > _OVER_PAST["direction"] * earlier and (is_borne_out or later.max() > _BEYOND_ECHO):
+            yield found("direction", later, known, _HELD_FLOOR if is_held else _CHANGING_FLOOR["direction"])
+        if has_activity:
+            past = np.column_stack([known, runs.closed_activity.mean(axis=1)])
+            later = _partial_correlations(form, runs.later_activity, past)[0]
+            if (
+                later.max()
+                > _OVER_PAST["activity"] * _partial_correlations(form, runs.closed_activity, known).max()
+            ):
+                yield found("activity", later, past, _RUN_ACTIVITY_FLOOR)
+
+
+def _partial_correlations(these: NDArray, those: NDArray, given: NDArray) -> NDArray:
+    """Their sizes, with `these` down the rows."""
+    both, known = np.column_stack([these, those]), np.column_stack([np.ones(len(given)), given])
+    left = both - known @ (np.linalg.pinv(known.T @ known, hermitian=True, rcond=1e-10) @ (known.T @ both))
+    left /= np.linalg.norm(left, axis=0) + 1e-6
+    return np.abs(left[:, : these.shape[1]].T @ left[:, these.shape[1] :])
