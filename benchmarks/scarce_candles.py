@@ -46,7 +46,7 @@ def cusum(candles: pd.DataFrame, sigmas: float = 2) -> pd.Series:
 
 
 def session(candles: pd.DataFrame) -> pd.Series:
-    times = candles.index
+    times = pd.DatetimeIndex(candles.index)
     return pd.Series((times.hour >= 13) & (times.hour < 21) & (times.day_of_week < 5), times)
 
 
@@ -57,7 +57,7 @@ def on_events(sample: Sample, events: Callable[[pd.DataFrame], pd.Series]) -> Fo
 
 
 def calendar(candles: pd.DataFrame) -> dict[str, pd.Series]:
-    times = candles.index
+    times = pd.DatetimeIndex(candles.index)
     parts = {
         "weekday": times.day_of_week,
         "weekday_sine": np.sin(2 * np.pi * times.day_of_week / 7),

@@ -69,7 +69,7 @@ class CandleLookAhead:
                 f"{self.candles:,} rows where it changes, warning from {self.limit(FALSE_SUSPICION_RATE):.2f}"
             )
         return (
-            f"a candle of {self.rows} rows: correlation {self.correlation:.2f} with the {self.subject} of "
+            f"a candle of {self.rows} bars: correlation {self.correlation:.2f} with the {self.subject} of "
             f"its later bars over {self.candles:,} candles, limit {self.limit(FALSE_BLOCK_RATE):.2f}"
         )
 
