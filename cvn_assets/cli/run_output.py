@@ -17,11 +17,11 @@ from cvn_assets.evaluation.results import HEADLINE, ModelScores, Outcome
 from cvn_assets.events import log_event, logger
 from cvn_assets.metrics.trades import BPS_PER_UNIT
 from cvn_assets.pipeline.cell_status import CellStatus
-from cvn_assets.pipeline.names import DECISION
+from cvn_assets.pipeline.names import DECISION, PREDICTIONS, REPORT, RESULTS
 from cvn_assets.pipeline.origins import data_notes, study_fingerprint
+from cvn_assets.pipeline.publishing import path_of
 from cvn_assets.pipeline.rolling_up import load_outcome
 from cvn_assets.pipeline.study import Study
-from cvn_assets.store.home import PREDICTIONS, REPORT, RESULTS
 from cvn_assets.store.stored_settings import StoredSettings
 
 _COLOURS = {"LOCK": "green", "KEEP_AVAILABLE": "yellow", "ABANDON": "red", "INCONCLUSIVE": "magenta"}
@@ -54,9 +54,9 @@ def print_json(study: Study, cells: list[CellStatus], computed: int) -> None:
         "synthetic": source.is_synthetic,
         "notes": [*data_notes(study), *outcome.notes],
         "study": study_fingerprint(study),
-        "predictions": str(study.home.root / PREDICTIONS),
-        "results": str(study.home.root / RESULTS),
-        "report": str(study.home.root / REPORT),
+        "predictions": str(path_of(study, PREDICTIONS)),
+        "results": str(path_of(study, RESULTS)),
+        "report": str(path_of(study, REPORT)),
     }
     print(json.dumps(answer, indent=1))
 
@@ -91,7 +91,7 @@ def print_text(study: Study, cells: list[CellStatus], computed: int) -> None:
     console.print(outcome.summary, outcome.money, sep="\n\n", end="\n\n")
     for note in outcome.notes:
         console.print(f"Note: {note}", style="yellow")
-    console.print(f"Report: {study.home.root / REPORT}", soft_wrap=True)
+    console.print(f"Report: {path_of(study, REPORT)}", soft_wrap=True)
 
 
 def _counts(cells: list[CellStatus], computed: int) -> dict[str, int]:

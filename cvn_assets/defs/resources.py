@@ -10,6 +10,8 @@ from pydantic import Field
 
 from cvn_assets.defs.failures import plain_failures
 from cvn_assets.defs.partitions import partition_of
+from cvn_assets.pipeline.adopting import as_it_stands
+from cvn_assets.pipeline.loading import can_have, load_current
 from cvn_assets.pipeline.publishing import publish_cell, publish_study
 from cvn_assets.pipeline.study import Study
 from cvn_assets.store.artefacts import Artefact
@@ -67,21 +69,21 @@ class StoreIOManager(dg.IOManager):
 
     def load_input(self, context: dg.InputContext) -> Any:
         """One value, or a dict by partition key where the asset takes in several partitions."""
-        if not context.has_asset_partitions:
-            return self._load(context, None)
-        keys = context.asset_partition_keys
-        if context.has_partition_key and len(keys) == 1:
-            return self._load(context, keys[0])
-        return {key: self._load(context, key) for key in keys if self._is_there(context, key)}
-
-    def _is_there(self, context: dg.InputContext, key: str) -> bool:
-        return self._study.find(context.asset_key.to_user_string(), partition_of(key)) is not None
-
-    def _load(self, context: dg.InputContext, key: str | None) -> Any:
         name = context.asset_key.to_user_string()
+        keys = context.asset_partition_keys if context.has_asset_partitions else None
         with plain_failures():
-            artefact = self._study.require(name, partition_of(key))
-            return self._study.stages[name].load(artefact)
+            # An edit of the settings file makes stored work stale, even before a command has adopted it.
+            study = as_it_stands(self._study.home)
+            if keys is None:
+                return load_current(study, name, None)
+            if context.has_partition_key and len(keys) == 1:
+                return load_current(study, name, partition_of(keys[0]))
+            partitions = {key: partition_of(key) for key in keys}
+            return {
+                key: load_current(study, name, part)
+                for key, part in partitions.items()
+                if can_have(study, name, part)
+            }
 
 
 @dg.io_manager(required_resource_keys={"study"}, description=StoreIOManager.__doc__)

@@ -45,13 +45,15 @@ def cell_statuses(study: "Study") -> list[CellStatus]:
 
 
 def _status_of(study: "Study", cell: Cell) -> CellStatus:
-    last, judged = study.status(COMPARISON, cell), study.status(VERDICT, cell).artefact
+    statuses = [study.status(stage.name, cell) for stage in study.stages_in("cell")]
+    last = next((status for status in statuses if status.state != "done"), statuses[-1])
+    judged = study.status(VERDICT, cell).artefact
     # Candles are not the cell's own, and while one crypto's are broken no cell has dates.
     waits_for_data = last.state != "done" and study.stages[last.stage].scope == "crypto"
     return CellStatus(
         cell,
         examination=judged if judged and VERDICT_FILE in judged.objects else None,
-        scores=study.find(COMPARISON, cell),
+        scores=study.find(COMPARISON, cell) if last.state == "done" else None,
         problem=last.reason,
         is_due=last.state == "due" or waits_for_data,
         is_unreadable=last.stage == FOLD and last.failure is not None and last.failure.is_bad_input,

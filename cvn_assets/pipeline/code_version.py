@@ -18,14 +18,10 @@ from cvn_assets.store.fingerprints import fingerprint
 
 _PACKAGE = Path(__file__).parent.parent
 _LIBRARIES = {
-    **{
-        name: name
-        for name in ("duckdb", "lightgbm", "numpy", "optuna", "pandas", "pyarrow", "scipy", "xgboost")
-    },
-    "python_calamine": "python-calamine",
-    "sklearn": "scikit-learn",
+    *("babel", "charset_normalizer", "pyarrow", "python_calamine"),
+    *("lightgbm", "numpy", "optuna", "pandas", "scipy", "sympy", "xgboost"),
 }
-"""The distribution behind each import whose release can change a number."""
+"""Those whose release can change a result. Each is imported under its distribution's name."""
 _PLUMBING = ("errors", "events", "store", "pipeline.stage")
 """What carries results to and from a stage, and cannot change them."""
 
@@ -39,15 +35,13 @@ library_version = cache(version)
 def code_version(function: Any, templates: tuple[Path, ...] = ()) -> str:
     """Covers `function`, all that it refers to, the libraries that those use, and Jinja `templates`."""
     reached = _reach((function.__module__, function.__name__))
-    libraries = {_LIBRARIES.get(module.partition(".")[0]) for module, _ in reached}
+    libraries = _LIBRARIES & {module.partition(".")[0] for module, _ in reached}
     texts = [
         re.sub(r"\s*\{#.*?#\}", "", path.read_text("utf-8"), flags=re.DOTALL).split() for path in templates
     ]
     # Sorted by text and not by place, so that moving a definition changes nothing either.
     code = sorted(_definition(symbol)[0] for symbol in reached)
-    return fingerprint(
-        [text for text in code if text], sorted(map(library_version, filter(None, libraries))), texts
-    )
+    return fingerprint([text for text in code if text], sorted(map(library_version, libraries)), texts)
 
 
 def _reach(root: Symbol) -> set[Symbol]:

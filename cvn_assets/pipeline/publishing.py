@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from pathlib import Path
 
 from cvn_assets.pipeline.capturing import load_table
 from cvn_assets.pipeline.cell_status import cell_statuses
@@ -23,14 +24,14 @@ def publish_cell(study: Study, cell: Cell) -> None:
     latest_files.show(study.home, _files(study, "cell", [cell]), clearing=study.home.root / folder_of(cell))
 
 
-def publish_study(study: Study, *, even_unfinished: bool = False) -> None:
+def publish_study(study: Study) -> None:
     """Make it the latest study, once it is rolled up.
 
     While cells are still due it is not finished, and may not take the place of a study that is.
     """
     if not all(study.find(stage.name) for stage in study.roll_up):
         return
-    is_finished = even_unfinished or not any(status.is_due for status in cell_statuses(study))
+    is_finished = not any(status.is_due for status in cell_statuses(study))
     if not is_finished and latest_study(study.home):
         return
     files = current_files(study)
@@ -99,4 +100,13 @@ def _manifest(study: Study, files: dict[str, str]) -> Manifest:
                 }
             )
         ),
+    )
+
+
+def path_of(study: Study, stage: str) -> Path:
+    """Of a roll-up's main file: its documented one, unless that still shows the last finished study."""
+    artefact = study.require(stage)
+    name, stored = next(iter(artefact.objects.items()))
+    return (
+        study.home.root / name if latest_files.shown_object(study.home, name) == stored else artefact.path()
     )

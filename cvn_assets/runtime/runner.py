@@ -1,5 +1,6 @@
 """`cvn run`: brings a whole study up to date through Dagster, one run per cell that needs one."""
 
+import logging
 import os
 import uuid
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from cvn_assets.errors import CvnError
 from cvn_assets.events import log_event, logger
 from cvn_assets.pipeline.cell_status import cell_statuses
 from cvn_assets.pipeline.names import DERIVATIVES
-from cvn_assets.pipeline.publishing import publish_study
+from cvn_assets.pipeline.publishing import mark_report, publish_cell, publish_study, why_out_of_date
 from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime import cell_process
 from cvn_assets.runtime.alerts import failure_reason, send_alerts
@@ -87,8 +88,12 @@ class _Batch:
 
     def _roll_up(self) -> Study:
         study = self.study.refreshed()
+        cells = cell_statuses(study)
         # Folds that nobody can read are bad input, and no study.
-        if all(status.is_unreadable for status in cell_statuses(study)):
+        if all(status.is_unreadable for status in cells):
+            for status in cells:
+                publish_cell(study, status.cell)
+            mark_report(study, "None of the fold files can be read.")
             return study
         if plan(self.instance, study, study.roll_up, [None]):
             _require_success(self.launcher.run_here(ROLLUP_JOB))
@@ -96,7 +101,12 @@ class _Batch:
         for stage in study.roll_up:
             # Stored already, unless a file has changed since the run began.
             study.make(stage.name)
-        publish_study(study, even_unfinished=True)
+        publish_study(study)
+        if any(status.is_due for status in cell_statuses(study)):
+            why = "a file changed during the run, or a worker was lost; run again"
+            log_event("study_unfinished", level=logging.WARNING, why=why)
+            if reason := why_out_of_date(study):
+                mark_report(study, reason)
         return study
 
     def _run_cells(self, pool: ProcessPoolExecutor, due: dict[Cell, list[str]], report_left: Progress) -> int:

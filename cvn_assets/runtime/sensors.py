@@ -8,6 +8,7 @@ from cvn_assets.defs.jobs import CANDLES_JOB, ROLLUP_JOB
 from cvn_assets.defs.metadata.decision import UP_TO_DATE
 from cvn_assets.defs.partitions import partition_key, sync_partitions
 from cvn_assets.errors import CvnError
+from cvn_assets.pipeline.adopting import as_it_stands
 from cvn_assets.pipeline.cell_status import cell_statuses
 from cvn_assets.pipeline.names import CANDLES, DECISION
 from cvn_assets.pipeline.publishing import mark_report, publish_study, why_out_of_date
@@ -38,7 +39,9 @@ def build_sensors(loaded: Study) -> list[dg.SensorDefinition]:
         with between_batches(home) as is_free:
             try:
                 version = _inputs_version(study)
-                if not is_free or version == context.cursor:
+                if not is_free:
+                    return dg.SensorResult(skip_reason="Waiting for `cvn run` to finish.")
+                if version == context.cursor:
                     return dg.SensorResult(skip_reason="No file has changed.")
                 sync_partitions(context.instance, study.source.cells)
             except (CvnError, OSError) as error:
@@ -61,8 +64,9 @@ def build_sensors(loaded: Study) -> list[dg.SensorDefinition]:
             if not is_free or is_busy(context.instance):
                 return dg.SensorResult(skip_reason="Waiting for runs to finish.")
             try:
-                study = Study(home)
-                if (version := fingerprint(_inputs_version(study), home.store.last_change)) == context.cursor:
+                study = as_it_stands(home)
+                version = fingerprint(_inputs_version(study), Study(home).settings, home.store.last_change)
+                if version == context.cursor:
                     return dg.SensorResult(skip_reason="Nothing has changed.")
                 return _refresh(context.instance, study)._replace(cursor=version)
             except (CvnError, OSError) as error:
@@ -90,6 +94,8 @@ def _refresh(instance: dg.DagsterInstance, study: Study) -> dg.SensorResult:
     if any(cell.is_due for cell in cells) and (reason := why_out_of_date(study)):
         mark_report(study, reason)
         return dg.SensorResult(skip_reason=f"Out of date. {reason}", asset_events=[_up_to_date(reason)])
+    if study.settings != Study(study.home).settings:
+        return dg.SensorResult(skip_reason="The settings file was edited. `cvn run` or `cvn ui` applies it.")
     if all(cell.is_due for cell in cells) and not latest_study(study.home):
         return dg.SensorResult(skip_reason="No cell has been run.")
     for status in (study.status(stage.name) for stage in study.roll_up):

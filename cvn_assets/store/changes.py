@@ -12,10 +12,12 @@ if TYPE_CHECKING:
 def describe_changes(before: "Manifest", after: "Manifest") -> list[str]:
     changes = list(_changed_settings(before.settings, after.settings))
     old, new = _folds(before), _folds(after)
+    # Another version may store the same rows in other bytes.
+    comparable = old.keys() & new.keys() if before.code == after.code else ()
     counts = {
         "added": len(new.keys() - old.keys()),
         "removed": len(old.keys() - new.keys()),
-        "with other rows": sum(old[cell] != new[cell] for cell in old.keys() & new.keys()),
+        "with other rows": sum(old[cell] != new[cell] for cell in comparable),
     }
     changes += [f"{count} cell{'s' * (count > 1)} {what}" for what, count in counts.items() if count]
     if before.code != after.code:
@@ -40,4 +42,8 @@ def _spelt(value: object) -> str:
 
 def _folds(manifest: "Manifest") -> dict[PurePosixPath, str]:
     paths = {PurePosixPath(name): stored for name, stored in manifest.files.items()}
-    return {path.parent: stored for path, stored in paths.items() if path.match("captured-fold-*")}
+    return {
+        path.parent: stored
+        for path, stored in paths.items()
+        if path.match("captured-fold-*") and path.parts[0] == "cells"
+    }

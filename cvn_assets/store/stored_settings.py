@@ -1,7 +1,7 @@
 """The settings that a home remembers, so that the CLI and the UI see one study."""
 
+import os
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -94,23 +94,26 @@ def as_toml(settings: Settings) -> str:
     return tomli_w.dumps(settings.model_dump(mode="json", exclude_none=True))
 
 
-def _relocated(path: str, old_home: Path, home: Path) -> str:
-    """A path of the project's, once the project has been copied or moved with its home inside."""
-    while old_home.name and old_home.name == home.name:
-        old_home, home = old_home.parent, home.parent
-    if not Path(path).is_relative_to(old_home):
-        return path
-    moved = home / Path(path).relative_to(old_home)
-    return str(moved) if moved.exists() else path
-
-
 def _follow_project(stored: dict[str, Any], stamp: dict[str, Any], home: Path) -> None:
-    follow = partial(_relocated, old_home=Path(stamp["home"]), home=home)
+    """Point the paths at the project's new place, if it has been copied or moved with its home inside."""
+    extra, _, function = stored["features"].get("extra", "").rpartition(":")
+    paths = [stamp["config"], stamp["config_source"], extra, *map(stored["data"].get, ("candles", "folds"))]
+    moved = _moved_paths([Path(path) for path in paths if path], Path(stamp["home"]), home, stamp["config"])
     for table, keys in ((stamp, ("config", "config_source")), (stored["data"], ("candles", "folds"))):
-        table.update({key: follow(table[key]) for key in keys if table.get(key)})
-    where, colon, function = stored["features"].get("extra", "").rpartition(":")
-    if colon:
-        stored["features"]["extra"] = f"{follow(where)}:{function}"
+        table.update({key: moved[table[key]] for key in keys if table.get(key) in moved})
+    if extra in moved:
+        stored["features"]["extra"] = f"{moved[extra]}:{function}"
+
+
+def _moved_paths(paths: list[Path], old_home: Path, home: Path, config: str) -> dict[str, str]:
+    """The project is the folder that holds both the home and the settings file, or else the home's parent."""
+    project = Path(os.path.commonpath([old_home, config])) if config else old_home.parent
+    depth = len(old_home.relative_to(project).parts)
+    moved: dict[Path, Path] = {}
+    for old, new in ((project, Path(*home.parts[: max(len(home.parts) - depth, 1)])), (old_home, home)):
+        moved |= {path: new / path.relative_to(old) for path in paths if path.is_relative_to(old)}
+    # With none of them there, the home has moved alone.
+    return {str(old): str(new) for old, new in moved.items()} if any(map(Path.exists, moved.values())) else {}
 
 
 def _with_source(settings: Settings, candles: Path | None, folds: Path | None) -> Settings:

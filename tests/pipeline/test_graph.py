@@ -201,6 +201,19 @@ def test_a_users_own_assets_load_ours_through_the_io_manager(finished):
     assert loaded["decision"] == finished.run()["decision"]
     assert sorted(loaded["cells"]) == ["AAA|1", "AAA|2", "BBB|1", "BBB|2"]
 
+    def is_refused():
+        result = job.execute_in_process(
+            instance=dagster.instance, asset_selection=[mine.key], raise_on_error=False
+        )
+        return not result.success
+
+    finished.configure("trading.cost_bps = 60")
+    assert is_refused()
+    finished.configure()
+    finished.spoil("AAA", 1)
+    assert dagster.launch("roll_up").success
+    assert is_refused()
+
 
 @pytest.mark.parametrize("job", ["full_cell", "forensics_only"])
 def test_a_partition_with_no_file_is_skipped(finished, job):

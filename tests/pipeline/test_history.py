@@ -8,8 +8,11 @@ from typer.testing import CliRunner
 
 from cvn_assets import load_model
 from cvn_assets.cli.main import app
+from cvn_assets.pipeline.adopting import adopt
 from cvn_assets.pipeline.cell_status import cell_statuses
+from cvn_assets.pipeline.publishing import path_of
 from cvn_assets.pipeline.study import Study
+from cvn_assets.runtime.runner import run_study
 from cvn_assets.settings.study import Settings
 from cvn_assets.store.opening import open_home
 
@@ -93,3 +96,26 @@ def test_asking_for_status_computes_and_writes_nothing(tmp_path):
 def test_a_folder_that_is_no_home_has_no_history_and_stays_empty(fresh):
     assert history(fresh) == []
     assert not fresh.home.exists()
+
+
+def test_a_file_that_changes_during_a_run_leaves_the_last_study_the_latest(finished):
+    (before,), results = history(finished), finished.results()
+    study = adopt(open_home(finished.home), None, None, None)
+
+    study, _ = run_study(study, 1, progress=lambda _: finished.spoil("AAA", 1))
+
+    assert [entry["study"] for entry in history(finished)] == [before["study"]]
+    pd.testing.assert_frame_equal(finished.results(), results)
+    assert "Out of date" in (finished.home / "report.html").read_text()
+    assert path_of(study, "report").is_relative_to(finished.home / "store")
+
+
+def test_when_no_fold_can_be_read_no_model_stays_on_show(finished):
+    for path in finished.folder.glob("folds/*"):
+        path.write_bytes(b"cut off")
+
+    finished.run(exits=2)
+
+    assert not finished.work("*/*/models/*")
+    assert "Out of date" in (finished.home / "report.html").read_text()
+    assert len(history(finished)[0]["models"]) == 20

@@ -83,3 +83,20 @@ def test_a_home_that_is_moved_alone_keeps_its_data(tmp_path):
     moved = open_home(Path(shutil.move(home.root, tmp_path / ".cvn")))
 
     assert StoredSettings.read(moved).settings.data.candles == tmp_path / "a" / "candles"
+
+
+def test_a_copy_keeps_data_from_outside_and_never_falls_back_on_the_original(tmp_path):
+    first, second = tmp_path / "x" / "project", tmp_path / "y" / "project"
+    for folder in (first, tmp_path / "x" / "data", tmp_path / "y" / "data"):
+        folder.mkdir(parents=True)
+    (first / "mine.py").touch()
+    (first / "cvn.toml").write_text('features.extra = "mine.py:make"')
+    home = open_home(first / ".cvn")
+    StoredSettings.read(home).updated(first / "cvn.toml", tmp_path / "x" / "data", None).write(home)
+    shutil.copytree(first, second)
+    (second / "cvn.toml").unlink()
+    (first / "cvn.toml").write_text("trading.cost_bps = 1")
+
+    settings = StoredSettings.read(open_home(second / ".cvn")).updated(None, None, None).settings
+
+    assert (settings.data.candles, settings.trading.cost_bps) == (tmp_path / "x" / "data", 15)

@@ -87,6 +87,17 @@ def test_its_results_predictions_and_baseline_are_the_same(old, copy):
     pd.testing.assert_frame_equal(pd.read_parquet(first["results"]), old.results())
 
 
+def test_work_of_a_run_that_never_ended_is_kept_apart_from_the_last_results(copy):
+    settings, record = copy.home / "settings.toml", copy.folder / CELL / ".records" / "scores.bin.json"
+    settings.write_text(settings.read_text().replace("n_estimators = 30", "n_estimators = 7"))
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"fingerprint": "of the later run"}))
+
+    (study,) = list_studies(open_home(copy.home))
+
+    assert study.settings["trees"]["n_estimators"] == 30
+    assert {"other/cells/BTC_USDT/1/models/none.cvn", "cells/BTC_USDT/2/models/none.cvn"} <= set(study.files)
+
+
 def test_a_migration_that_is_interrupted_at_any_write_loses_nothing(old, tmp_path, monkeypatch):
     class InterruptedError(Exception):
         pass
