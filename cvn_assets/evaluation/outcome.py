@@ -29,7 +29,6 @@ from cvn_assets.evaluation.results import (
     CellLift,
     ModelScores,
     Outcome,
-    ThresholdSweep,
     VariantOutcome,
     best_of,
 )
@@ -141,7 +140,7 @@ def decide(
         limits,
         trading,
         suspected_columns,
-        sweep_thresholds(names, cells, cost),
+        sweep=sweep_thresholds(names, cells, cost),
         time_blocks=timeline.blocks,
         calibration=compare_calibrations(errors, cells, timeline),
         equity=equity_curves(names, cells, timeline, cost) if can_trade else None,
@@ -217,7 +216,7 @@ def _without_cells(
     judged = [
         _judge_variant(Measurements(model, baseline, len(missing), _NO_CELLS), limits) for model in models
     ]
-    return _conclude(baseline, judged, [], missing, limits, trading, (), None)
+    return _conclude(baseline, judged, [], missing, limits, trading, ())
 
 
 def _conclude(
@@ -228,7 +227,6 @@ def _conclude(
     limits: GateLimits,
     trading: Trading,
     suspected_columns: Sequence[str],
-    sweep: ThresholdSweep | None,
     **details: Any,
 ) -> Outcome:
     best = best_of(judged)
@@ -237,10 +235,9 @@ def _conclude(
         decision=best.verdict,
         winner=best.variant if best.verdict == "LOCK" else None,
         summary=f"{suspicions} {summarise(best, baseline, judged, len(cells))}".lstrip(),
-        money=describe_money(baseline, judged, trading.cost_bps, len(cells), has_val=sweep is not None),
+        money=describe_money(baseline, judged, trading.cost_bps, len(cells)),
         profitable=[m.variant for m in (baseline, *judged) if m.profit and m.profit.status == "PROFITABLE"],
         suspected_columns=list(suspected_columns),
-        sweep=sweep,
         baseline=baseline,
         variants=judged,
         cells=cells,

@@ -57,21 +57,17 @@ def describe_trust(columns: Sequence[str]) -> str:
 
 
 def describe_money(
-    baseline: ModelScores, variants: Sequence[ModelScores], cost_bps: float, cells: int, *, has_val: bool
+    baseline: ModelScores, variants: Sequence[ModelScores], cost_bps: float, cells: int
 ) -> str:
-    """`cells` counts those that were compared. Without val rows, the caller chose the trades."""
+    """`cells` counts those that were compared."""
     profits = {_name(model, baseline): model.profit for model in (baseline, *variants) if model.profit}
     if not profits:
         return f"Whether any model makes money was not checked: {baseline.undefined['profit']}."
     costs = f"after costs of {cost_bps:g} bps a side"
     trading = {name: profit for name, profit in profits.items() if profit.n_trades}
     if not trading:
-        aside = (
-            f"Every model stands aside in {f'all {cells} cells' if cells > 1 else 'the one cell'} compared"
-        )
-        on_val = has_val and all(profit.theta_trade is None for profit in profits.values())
-        why = ", because no threshold shows a profit on val" if on_val else ""
-        return f"No model is shown to make money {costs}. {aside}{why}."
+        where = f"all {cells} cells" if cells > 1 else "the one cell"
+        return f"No model is shown to make money {costs}. Every model stands aside in {where} compared."
 
     def with_status(status: str) -> dict[str, Profit]:
         return {name: profit for name, profit in trading.items() if profit.status == status}

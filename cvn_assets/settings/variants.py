@@ -14,7 +14,7 @@ _FOCAL_DEFAULTS = {key: Loss.model_fields[key].default for key in ("gamma", "alp
 
 
 def merge_variants(given: Any) -> Any:
-    """Lay users' variants over the built-in five, and all of them over the baseline."""
+    """The built-in five with the user's changes to each, then the user's own, laid over the baseline."""
     if not isinstance(given, Mapping):
         return given
     tables = {name: _as_table(name, fields) for name, fields in given.items()}
@@ -31,7 +31,10 @@ def merge_variants(given: Any) -> Any:
                 raise ValueError(f"two variants are named {name!r}; rename one, or remove a repeated value")
             named[name] = {**BUILT_IN_VARIANTS.get(stem, {}), **fields, **point}
     named = {**BUILT_IN_VARIANTS, **named}
-    return {name: _laid_over(named[BASELINE], fields) for name, fields in named.items()}
+    return {
+        name: fields if name in BUILT_IN_VARIANTS else _laid_over(named[BASELINE], fields)
+        for name, fields in named.items()
+    }
 
 
 def check_variants(variants: dict[str, Variant]) -> dict[str, Variant]:

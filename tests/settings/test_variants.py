@@ -35,7 +35,7 @@ def test_variants_follow_a_changed_baseline_which_is_not_plain_log_loss(tmp_path
     assert not settings.variants["none"].is_log_loss
     assert settings.variants["none"].function == "smoothed_log_loss"
     assert settings.variants["plain"].is_log_loss
-    assert settings.variants["class_balanced"].loss == Loss(gamma=3, alpha=0.75, eps_buy=0.1)
+    assert settings.variants["class_balanced"].loss == Loss(gamma=3, alpha=0.75)
     assert {settings.trees_of(name).max_depth for name in settings.variant_names} == {3}
     StoredSettings(settings).write(Home(tmp_path))
     assert StoredSettings.read(Home(tmp_path)).settings == settings
