@@ -28,7 +28,7 @@ def test_only_what_is_named_changes(named, description):
     assert settings.trees_of("mine") == settings.trees.changed(**named.get("trees", {}))
 
 
-def test_variants_follow_a_changed_baseline_which_is_not_plain_log_loss(tmp_path):
+def test_added_variants_follow_a_changed_baseline_which_is_not_plain_log_loss(tmp_path):
     baseline = {"eps_buy": 0.1, "trees": {"max_depth": 3}}
     settings = Settings(variants={"none": baseline, "plain": {"eps_buy": 0}, "class_balanced": {"gamma": 3}})
 
@@ -36,7 +36,7 @@ def test_variants_follow_a_changed_baseline_which_is_not_plain_log_loss(tmp_path
     assert settings.variants["none"].function == "smoothed_log_loss"
     assert settings.variants["plain"].is_log_loss
     assert settings.variants["class_balanced"].loss == Loss(gamma=3, alpha=0.75)
-    assert {settings.trees_of(name).max_depth for name in settings.variant_names} == {3}
+    assert [settings.trees_of(name).max_depth for name in ("none", "plain", "standard")] == [3, 3, 4]
     StoredSettings(settings).write(Home(tmp_path))
     assert StoredSettings.read(Home(tmp_path)).settings == settings
 

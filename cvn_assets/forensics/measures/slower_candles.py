@@ -75,7 +75,9 @@ def find_candle_look_ahead(splits: Iterable[RankedSplit], lag: int) -> CandleEvi
         # One row's win or loss says too little for a test on a few.
         is_enough = candles >= (MIN_CANDLES if length else CLEARING_CANDLES)
         if is_market and is_enough and (is_held or not spans) and (length or not comes_in_bursts(opens[0])):
-            found += look_ahead_in_runs(runs, length, is_held, has_trades, len(columns))
+            # It allows for less of the past, so it may only suspect what the first test could read in full.
+            provable = length if has_gaps or not spans else None
+            found += look_ahead_in_runs(runs, provable, is_held, has_trades, len(columns))
         if any(each.subject == "activity" for each in found) and _is_clock(longest, column, opens[0]):
             found = [each for each in found if each.subject == "direction"]
         if found:
