@@ -16,7 +16,7 @@ def start_importing() -> None:
     """Have one process import the libraries, beside the caller's own work. The pool is forked from it."""
     # A safe path keeps a script of the user's, such as lightgbm.py, from being taken for the library.
     os.environ.update(ONE_THREAD, PYTHONSAFEPATH="1")
-    multiprocessing.set_forkserver_preload(["cvn_assets.runtime.cell_process"])
+    multiprocessing.set_forkserver_preload(["cvn_assets.runtime.warm_up"])
     # Ctrl-C is the caller's to handle, and new processes inherit an ignored signal.
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     multiprocessing.forkserver.ensure_running()
