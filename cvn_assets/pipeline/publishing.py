@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cvn_assets.pipeline.capturing import load_table
 from cvn_assets.pipeline.cell_status import cell_statuses
-from cvn_assets.pipeline.names import DECISION, FOLD, RESULTS
+from cvn_assets.pipeline.names import CANDLES, DECISION, FOLD, RESULTS
 from cvn_assets.pipeline.origins import study_fingerprint
 from cvn_assets.pipeline.rolling_up import TABLE_COLUMNS, load_outcome
 from cvn_assets.pipeline.stage import Scope
@@ -84,6 +84,8 @@ def _files(study: Study, scope: Scope, partitions: Iterable[Partition]) -> dict[
 
 def _manifest(study: Study, files: dict[str, str]) -> Manifest:
     outcome = load_outcome(study.require(DECISION))
+    # The stages that make rows differ with the kind of data, which is no change of version.
+    versions = {stage.code_version for name, stage in study.stages.items() if name not in (CANDLES, FOLD)}
     return Manifest(
         study=study_fingerprint(study),
         finished=datetime.now(UTC).replace(microsecond=0),
@@ -91,15 +93,7 @@ def _manifest(study: Study, files: dict[str, str]) -> Manifest:
         summary=outcome.summary,
         settings=study.settings.model_dump(mode="json"),
         files=files,
-        code=fingerprint(
-            sorted(
-                {
-                    stage.code_version
-                    for stage in study.stages.values()
-                    if stage.scope != "crypto" and stage.name != FOLD
-                }
-            )
-        ),
+        code=fingerprint(sorted(versions)),
     )
 
 
