@@ -15,6 +15,9 @@ from cvn_assets.forensics.measures.held_runs import Runs
 FALSE_BLOCK_RATE, FALSE_SUSPICION_RATE = 1e-4, 3e-3
 """For a whole fold whose columns add nothing to what the past says of later bars."""
 
+_GUESSED_PERIOD_SUSPICION_RATE = 3e-4
+"""A column that changes on every row shows no candles for sure. Its period is the best of many tried."""
+
 Subject = Literal["direction", "activity"]
 _LEVEL_AUTOCORRELATION = 0.75
 _HELD_FLOOR = 0.22
@@ -44,6 +47,7 @@ class CandleLookAhead:
     degrees_of_freedom: int
     tests: int
     floor: float
+    suspicion_rate: float = FALSE_SUSPICION_RATE
 
     def limit(self, false_alarm_rate: float) -> float:
         """Student's test of a partial correlation, on both sides, with Bonferroni's bound over the tests."""
@@ -60,13 +64,13 @@ class CandleLookAhead:
 
     @property
     def is_suspect(self) -> bool:
-        return self.correlation > self.limit(FALSE_SUSPICION_RATE)
+        return self.correlation > self.limit(self.suspicion_rate)
 
     def describe(self) -> str:
         if self.rows is None:
             return (
                 f"correlation {self.correlation:.2f} with the {self.subject} of later bars on "
-                f"{self.candles:,} rows where it changes, warning from {self.limit(FALSE_SUSPICION_RATE):.2f}"
+                f"{self.candles:,} rows where it changes, warning from {self.limit(self.suspicion_rate):.2f}"
             )
         return (
             f"a candle of {self.rows} bars: correlation {self.correlation:.2f} with the {self.subject} of "
@@ -85,6 +89,7 @@ def look_ahead_in_spans(
     measures = np.concatenate([candles.direction, candles.activity], axis=2)
     earlier = _partial_correlations(forms, measures[:, 1:].reshape(len(forms), -1), before).max(axis=1)
     tests = forms.shape[1] * measures.shape[2] * columns_tested
+    rate = FALSE_SUSPICION_RATE if is_held else _GUESSED_PERIOD_SUSPICION_RATE
     # The highest and lowest points lie further out in a busy spell, so direction needs this as well.
     usual = np.column_stack([candles.season, candles.activity[:, 1:3, :2].mean(axis=2)])
     for subject, spans in zip(_OVER_PAST, (candles.direction, candles.activity), strict=True):
@@ -93,9 +98,8 @@ def look_ahead_in_spans(
         later = _partial_correlations(forms, spans[:, 0], past).max(axis=1)
         floor = _HELD_FLOOR if is_held else _CHANGING_FLOOR[subject]
         for correlation in later[later > _OVER_PAST[subject] * earlier].tolist():
-            yield CandleLookAhead(
-                bars, len(past), subject, correlation, len(past) - past.shape[1] - 3, tests, floor
-            )
+            freedom = len(past) - past.shape[1] - 3
+            yield CandleLookAhead(bars, len(past), subject, correlation, freedom, tests, floor, rate)
 
 
 def look_ahead_in_runs(
