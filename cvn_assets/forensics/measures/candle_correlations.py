@@ -15,8 +15,8 @@ from cvn_assets.forensics.measures.held_runs import Runs
 FALSE_BLOCK_RATE, FALSE_SUSPICION_RATE = 1e-4, 3e-3
 """For a whole fold whose columns add nothing to what the past says of later bars."""
 
-_GUESSED_PERIOD_SUSPICION_RATE = 3e-4
-"""A column that changes on every row shows no candles for sure. Its period is the best of many tried."""
+_CHANGING_SUSPICION_RATE = 3e-4
+"""For a column that changes on every row, as a true signal does, which few candles could not tell apart."""
 
 Subject = Literal["direction", "activity"]
 _LEVEL_AUTOCORRELATION = 0.75
@@ -47,7 +47,11 @@ class CandleLookAhead:
     degrees_of_freedom: int
     tests: int
     floor: float
-    suspicion_rate: float = FALSE_SUSPICION_RATE
+    is_held: bool
+
+    @property
+    def suspicion_rate(self) -> float:
+        return FALSE_SUSPICION_RATE if self.is_held else _CHANGING_SUSPICION_RATE
 
     def limit(self, false_alarm_rate: float) -> float:
         """Student's test of a partial correlation, on both sides, with Bonferroni's bound over the tests."""
@@ -89,7 +93,6 @@ def look_ahead_in_spans(
     measures = np.concatenate([candles.direction, candles.activity], axis=2)
     earlier = _partial_correlations(forms, measures[:, 1:].reshape(len(forms), -1), before).max(axis=1)
     tests = forms.shape[1] * measures.shape[2] * columns_tested
-    rate = FALSE_SUSPICION_RATE if is_held else _GUESSED_PERIOD_SUSPICION_RATE
     # The highest and lowest points lie further out in a busy spell, so direction needs this as well.
     usual = np.column_stack([candles.season, candles.activity[:, 1:3, :2].mean(axis=2)])
     for subject, spans in zip(_OVER_PAST, (candles.direction, candles.activity), strict=True):
@@ -99,7 +102,7 @@ def look_ahead_in_spans(
         floor = _HELD_FLOOR if is_held else _CHANGING_FLOOR[subject]
         for correlation in later[later > _OVER_PAST[subject] * earlier].tolist():
             freedom = len(past) - past.shape[1] - 3
-            yield CandleLookAhead(bars, len(past), subject, correlation, freedom, tests, floor, rate)
+            yield CandleLookAhead(bars, len(past), subject, correlation, freedom, tests, floor, is_held)
 
 
 def look_ahead_in_runs(
@@ -117,7 +120,7 @@ def look_ahead_in_runs(
 
     def found(subject: Subject, later: NDArray, past: NDArray, floor: float) -> CandleLookAhead:
         freedom, tests = len(past) - past.shape[1] - 2, len(forms) * later.size * columns_tested
-        return CandleLookAhead(rows, len(past), subject, float(later.max()), freedom, tests, floor)
+        return CandleLookAhead(rows, len(past), subject, float(later.max()), freedom, tests, floor, is_held)
 
     for form, before in forms:
         known = np.column_stack([split, runs.own_bar, *before])
