@@ -10,7 +10,7 @@ from cvn_assets import FocalClassifier, capture, compare, diagnose, read_candles
 from cvn_assets.dataset.features import build_features
 from cvn_assets.dataset.labels import triple_barrier
 from cvn_assets.report.study import ReportContext, ReportedCell, render_report
-from cvn_assets.settings.market import Label
+from cvn_assets.settings.dataset import Label
 from tests.evaluation.studies import Market
 from tests.market import folds_of, made_up_candles
 

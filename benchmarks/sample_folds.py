@@ -15,7 +15,8 @@ from cvn_assets.dataset.fold import Fold, Split
 from cvn_assets.dataset.labels import triple_barrier
 from cvn_assets.dataset.walk_forward import History, plan_windows
 from cvn_assets.market.candles import read_candles
-from cvn_assets.settings.market import Label, WalkForward
+from cvn_assets.settings.calendar import WalkForward
+from cvn_assets.settings.dataset import Label
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,9 +24,8 @@ def lock(
       cvn lock --variant mild_focus --force
     """
     from cvn_assets.pipeline.adopting import decided_study
+    from cvn_assets.pipeline.deciding import load_outcome, study_fingerprint
     from cvn_assets.pipeline.names import DECISION
-    from cvn_assets.pipeline.origins import study_fingerprint
-    from cvn_assets.pipeline.rolling_up import load_outcome
     from cvn_assets.registry.baseline import baseline_path, lock_baseline
     from cvn_assets.store.following import changing_baseline
 

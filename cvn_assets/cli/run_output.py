@@ -16,11 +16,11 @@ from rich.text import Text
 from cvn_assets.evaluation.results import HEADLINE, ModelScores, Outcome
 from cvn_assets.events import log_event, logger
 from cvn_assets.metrics.trades import BPS_PER_UNIT
+from cvn_assets.pipeline.calendar import data_notes
 from cvn_assets.pipeline.cell_status import CellStatus
+from cvn_assets.pipeline.deciding import load_outcome, study_fingerprint
 from cvn_assets.pipeline.names import DECISION, PREDICTIONS, REPORT, RESULTS
-from cvn_assets.pipeline.origins import data_notes, study_fingerprint
 from cvn_assets.pipeline.publishing import path_of
-from cvn_assets.pipeline.rolling_up import load_outcome
 from cvn_assets.pipeline.study import Study
 from cvn_assets.store.stored_settings import StoredSettings
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from cvn_assets.dataset.features import true_range
 from cvn_assets.market.quality import bar_step
-from cvn_assets.settings.market import Label
+from cvn_assets.settings.dataset import Label
 
 
 def triple_barrier(candles: pd.DataFrame, rule: Label) -> pd.DataFrame:

@@ -1,19 +1,16 @@
-"""Walk-forward dates that all cryptos share, and the purged folds cut at them."""
+"""Walk-forward dates that all cryptos share."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 from math import ceil
 
-import numpy as np
 import pandas as pd
 
-from cvn_assets.dataset.features import WARM_UP_BARS, build_features
-from cvn_assets.dataset.fold import SPLITS, Fold, Split
-from cvn_assets.dataset.labels import triple_barrier
+from cvn_assets.dataset.features import WARM_UP_BARS
 from cvn_assets.errors import InputError
 from cvn_assets.market.quality import bar_step
-from cvn_assets.settings.market import Label, WalkForward
+from cvn_assets.settings.calendar import WalkForward
+from cvn_assets.settings.dataset import Label
 
 MIN_SPLIT_ROWS = 100
 # A crypto is named when the range would be this much longer without it.
@@ -89,50 +86,3 @@ def _common_range(histories: Mapping[str, History], plan: WalkForward) -> tuple[
     if plan.end:
         ends.append(pd.Timestamp(plan.end, tz="UTC"))
     return max(starts), min(ends)
-
-
-class LabelledBars:
-    """One crypto's features and labels, from which any fold can be cut."""
-
-    def __init__(self, candles: pd.DataFrame, label: Label, extra: str | None = None) -> None:
-        self._features = build_features(candles, extra)
-        labels = triple_barrier(candles, label)
-        self._labels = labels[labels.index.isin(self._features.index)]
-        self._cold = candles.iloc[WARM_UP_BARS:, :0].drop(self._features.index)
-        self._horizon = label.horizon_bars * bar_step(pd.DatetimeIndex(candles.index))
-
-    def fold(self, window: Window) -> Fold:
-        # Purging by the whole horizon, not by each trade's exit, keeps the outcome out of the choice of rows.
-        spans = [(start, end - self._horizon) for start, end in pairwise(window)]
-        splits = [self._split(*span) for span in spans]
-        for name, split, (start, end) in zip(SPLITS, splits, spans, strict=True):
-            if not len(split):
-                raise InputError(
-                    f"the candles have no usable bar from {start:%F} to {end:%F}, the {name} window; "
-                    "fill the gap, move walk_forward.start or .end, or list the crypto under data.exclude"
-                )
-        lost = sum(_between(self._features, *span).sum() for span in spans) - sum(map(len, splits))
-        cold = sum(_between(self._cold, *span).sum() for span in spans)
-        notes = tuple(
-            f"{rows:,} rows are left out, because their {part} would span a gap in the candles."
-            for rows, part in ((lost, "trade"), (cold, "features"))
-            if rows
-        )
-        train, val, test = splits
-        return Fold(tuple(self._features.columns), train, val, test, notes=notes)
-
-    def _split(self, start: pd.Timestamp, end: pd.Timestamp) -> Split:
-        labels = self._labels[_between(self._labels, start, end)]
-        features = self._features.loc[labels.index]
-        return Split(
-            features=np.asfortranarray(features.to_numpy(np.float32)),
-            label=labels["label"].to_numpy(),
-            timestamp=features.index.to_numpy("datetime64[ns]"),
-            label_timestamp=labels.index.to_numpy("datetime64[ns]"),
-            label_end=labels["label_end"].to_numpy("datetime64[ns]"),
-            trade_return=labels["trade_return"].to_numpy(),
-        )
-
-
-def _between(table: pd.DataFrame, start: pd.Timestamp, end: pd.Timestamp) -> np.ndarray:
-    return np.asarray((table.index >= start) & (table.index < end))

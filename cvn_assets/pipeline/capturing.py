@@ -7,7 +7,8 @@ import pandas as pd
 
 from cvn_assets.dataset.fold import Fold
 from cvn_assets.dataset.fold_table import fold_frame, fold_from_bytes, fold_to_bytes, read_fold
-from cvn_assets.dataset.walk_forward import History, LabelledBars, Window
+from cvn_assets.dataset.labelled_bars import LabelledBars
+from cvn_assets.dataset.walk_forward import History, Window
 from cvn_assets.errors import InputError
 from cvn_assets.market.candles import read_candle_files
 from cvn_assets.market.synthetic import synthetic_candles
@@ -16,7 +17,8 @@ from cvn_assets.models.model_file.provenance import Provenance
 from cvn_assets.pipeline.last_value import LastValue
 from cvn_assets.pipeline.names import CANDLES
 from cvn_assets.pipeline.stage import Given
-from cvn_assets.settings.market import Label, Synthetic
+from cvn_assets.settings.dataset import Label
+from cvn_assets.settings.market import Synthetic
 from cvn_assets.store.artefacts import Artefact, Output
 from cvn_assets.store.fingerprints import fingerprint, unchanged
 from cvn_assets.store.home import Cell, key_of

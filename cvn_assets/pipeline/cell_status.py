@@ -1,5 +1,6 @@
 """Where each cell stands, judged only by stored work that is current."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 from cvn_assets.forensics.results import InvariantVerdict
 from cvn_assets.pipeline.examining import VERDICT_FILE, load_verdict
 from cvn_assets.pipeline.names import COMPARISON, FOLD, VERDICT
+from cvn_assets.pipeline.stage import Origin
 from cvn_assets.store.artefacts import Artefact
 from cvn_assets.store.home import Cell
 
@@ -42,6 +44,16 @@ class CellStatus:
 
 def cell_statuses(study: "Study") -> list[CellStatus]:
     return [_status_of(study, cell) for cell in study.source.cells]
+
+
+def cell_results(study: "Study", _: None) -> Origin:
+    cells = cell_statuses(study)
+    return Origin([cell.key for cell in cells], cells)
+
+
+def suspected_columns(cells: Sequence[CellStatus]) -> list[str]:
+    verdicts = (status.verdict for status in cells if status.verdict and status.scores)
+    return sorted({column for verdict in verdicts for column in verdict.suspected_columns})
 
 
 def _status_of(study: "Study", cell: Cell) -> CellStatus:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from cvn_assets.errors import StorageError
 from cvn_assets.pipeline.adopting import as_observed
+from cvn_assets.pipeline.calendar import read_all_candles
 from cvn_assets.pipeline.capturing import fold_file_name
 from cvn_assets.pipeline.handover import Handover
 from cvn_assets.pipeline.names import CANDLES, FOLD
-from cvn_assets.pipeline.origins import read_all_candles
 from cvn_assets.pipeline.study import Study
 from cvn_assets.store.home import Cell, Partition, folder_of
 from cvn_assets.store.latest_files import shown_object

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from cvn_assets.pipeline.capturing import load_table
 from cvn_assets.pipeline.cell_status import cell_statuses
+from cvn_assets.pipeline.deciding import load_outcome, study_fingerprint
 from cvn_assets.pipeline.names import CANDLES, DECISION, FOLD, RESULTS
-from cvn_assets.pipeline.origins import study_fingerprint
-from cvn_assets.pipeline.rolling_up import TABLE_COLUMNS, load_outcome
+from cvn_assets.pipeline.rolling_up import TABLE_COLUMNS
 from cvn_assets.pipeline.stage import Scope
 from cvn_assets.pipeline.study import Study
 from cvn_assets.report.study import mark_out_of_date

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from cvn_assets import report
 from cvn_assets.forensics.checks import CHECKS
-from cvn_assets.pipeline import capturing, examining, modelling, origins, rolling_up
+from cvn_assets.pipeline import capturing, deciding, examining, modelling, observing, reporting, rolling_up
+from cvn_assets.pipeline.cell_status import cell_results
 from cvn_assets.pipeline.names import (
     CANDLES,
     COMPARISON,
@@ -20,6 +21,7 @@ from cvn_assets.pipeline.names import (
 )
 from cvn_assets.pipeline.stage import Stage
 from cvn_assets.settings.study import Settings
+from cvn_assets.settings.training import Recipe
 from cvn_assets.store.stored_settings import as_toml
 
 _TEMPLATES = tuple(sorted(Path(report.__file__).parent.glob("templates/*.j2")))
@@ -41,7 +43,7 @@ def _data(settings: Settings) -> Iterator[Stage]:
             capturing.read_fold_file,
             capturing.load_fold_table,
             settings={"buy_class": settings.data.buy_class},
-            origin=origins.fold_file,
+            origin=observing.fold_file,
             on_demand=True,
         )
         return
@@ -53,7 +55,7 @@ def _data(settings: Settings) -> Iterator[Stage]:
             "crypto",
             capturing.read_candles,
             capturing.load_table,
-            origin=origins.candle_files,
+            origin=observing.candle_files,
             on_demand=True,
         )
     else:
@@ -75,8 +77,8 @@ def _data(settings: Settings) -> Iterator[Stage]:
         after=(CANDLES,),
         reads=(CANDLES,),
         settings={"label": settings.label},
-        origin=origins.window,
-        observe=origins.observe_market,
+        origin=observing.window,
+        observe=observing.observe_market,
         on_demand=True,
     )
 
@@ -126,7 +128,7 @@ def _models(settings: Settings) -> Iterator[Stage]:
             modelling.load_fit,
             after=(VERDICT, DERIVATIVES),
             reads=(FOLD,),
-            settings={"variant": variant, "recipe": recipe.uncalibrated},
+            settings={"variant": variant, "recipe": recipe.boosting},
         )
     models = tuple(map(model_name, settings.variant_names))
     yield Stage(
@@ -153,7 +155,7 @@ def _decision(settings: Settings) -> Iterator[Stage]:
         rolling_up.gather_predictions,
         capturing.load_table,
         after=(COMPARISON,),
-        origin=origins.cell_results,
+        origin=cell_results,
         settings={"trading": settings.trading, "limits": settings.gate},
     )
     yield Stage(
@@ -163,29 +165,29 @@ def _decision(settings: Settings) -> Iterator[Stage]:
         rolling_up.gather_results,
         capturing.load_table,
         after=(COMPARISON,),
-        origin=origins.cell_results,
+        origin=cell_results,
         settings={"synthetic": not (settings.data.candles or settings.data.folds)},
     )
-    judging = {"variants", "trees", "calibration", "trading", "gate", "forensics"}
+    judging = {*Recipe.model_fields, "variants", "trading", "gate", "forensics"}
     yield Stage(
         DECISION,
         "One verdict per variant against the baseline, and the study's go / no-go.",
         "study",
-        rolling_up.decide,
-        rolling_up.load_outcome,
+        deciding.decide,
+        deciding.load_outcome,
         after=(RESULTS,),
-        origin=origins.cell_results,
+        origin=cell_results,
         settings={"sections": settings.model_dump(mode="json", include=judging)},
     )
     yield Stage(
         REPORT,
         "One self-contained HTML page: the decision, then its evidence.",
         "study",
-        rolling_up.write_report,
-        rolling_up.load_text,
+        reporting.write_report,
+        reporting.load_text,
         after=(DECISION,),
         reads=(DECISION,),
-        origin=origins.report_context,
+        origin=reporting.report_context,
         settings={"settings_toml": as_toml(settings)},
         templates=_TEMPLATES,
     )

@@ -45,7 +45,7 @@ class Study:
         self.settings = settings or StoredSettings.read(home).settings
         self.stages = stages_of(self.settings)
         self.observed: dict[str, object] = {}
-        """What `origins` has worked out for this study, to be shared by its cells."""
+        """What origins have worked out for this study, to be shared by its cells."""
         self._statuses: dict[tuple[str, Partition], Status] = {}
 
     @cached_property

@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from cvn_assets.settings.study import Settings
 _MAX_CHARACTERS = 1_000_000
 # tomllib's time and memory grow with the square of a dotted key's length.
 _LONG_DOTTED_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
-_TOO_DEEP = "its keys or lists are nested too deeply; no setting lies more than four levels down"
+_TOO_DEEP = "its keys or lists are nested too deeply; no setting lies more than five levels down"
 
 
 def load_settings(path: Path) -> Settings:
@@ -40,12 +41,20 @@ def anchored(settings: Settings, folder: Path) -> Settings:
     folders = {
         key: _absolute(folder, path) for key in ("candles", "folds") if (path := getattr(settings.data, key))
     }
-    extra = settings.features.extra
-    if extra:
-        where, _, function = extra.rpartition(":")
+    anchored = settings.changed(data=settings.data.changed(**folders)).model_dump()
+    return Settings.checked(with_feature_paths(anchored, lambda path: str(_absolute(folder, path))))
+
+
+def with_feature_paths(settings: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    """Dumped settings, with `change` made to the path of each file that features are read from."""
+    for table in (settings, *settings["variants"].values()):
+        features = table.get("features", {})
+        where, _, function = (features.get("extra") or "").rpartition(":")
         if where.endswith(".py"):
-            extra = f"{_absolute(folder, where)}:{function}"
-    return settings.changed(data=settings.data.changed(**folders), features={"extra": extra})
+            features["extra"] = f"{change(where)}:{function}"
+        for name, path in features.get("series", {}).items():
+            features["series"][name] = path and change(path)
+    return settings
 
 
 def _absolute(folder: Path, path: Path | str) -> Path:

@@ -1,8 +1,14 @@
 """Settings that judge: forensic limits, trading costs and the gate's criteria."""
 
+from typing import Literal, get_args
+
 from pydantic import Field
 
 from cvn_assets.settings.base import Section
+from cvn_assets.settings.training import BASELINE
+
+Metric = Literal["f1", "auc", "log_loss", "net_return"]
+METRICS: tuple[Metric, ...] = get_args(Metric)
 
 
 class ForensicLimits(Section):
@@ -22,6 +28,7 @@ class Trading(Section):
 
 
 class GateLimits(Section):
+    metric: Metric = "f1"
     min_delta_f1: float = Field(default=0.005, ge=0)
     max_p_value: float = Field(default=0.05, gt=0, lt=1)
     min_cohens_d: float = Field(default=0.3, ge=0)
@@ -29,3 +36,7 @@ class GateLimits(Section):
     max_auc: float = Field(default=0.85, gt=0.5, le=1)
     abandon_ece_rise: float = Field(default=0.02, ge=0)
     abandon_expectancy_drop: float = Field(default=0.005, gt=0)
+
+
+class Gate(GateLimits):
+    baseline: str = BASELINE

@@ -1,14 +1,18 @@
 """The whole of a study's settings."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from cvn_assets.settings.base import Section
-from cvn_assets.settings.limits import ForensicLimits, GateLimits, Trading
-from cvn_assets.settings.market import Data, Features, Label, Synthetic, WalkForward
-from cvn_assets.settings.training import BASELINE, Calibration, Recipe, Trees, Tuning, Variant
-from cvn_assets.settings.variants import check_variants, merge_variants
+from cvn_assets.settings.calendar import WalkForward
+from cvn_assets.settings.dataset import Features, Label, Weights
+from cvn_assets.settings.limits import ForensicLimits, Gate, Trading
+from cvn_assets.settings.market import Data, Synthetic
+from cvn_assets.settings.tables import flattened
+from cvn_assets.settings.training import BASELINE, Calibration, LearnerName, Recipe, Trees, Tuning
+from cvn_assets.settings.variants import Variant, expand_variants
 
 
 class Alerts(Section):
@@ -21,31 +25,58 @@ class Execution(Section):
 
 
 class Settings(Section):
+    learner: LearnerName = "xgboost"
+    pooled: bool = False
     data: Data = Field(default_factory=Data)
     synthetic: Synthetic = Field(default_factory=Synthetic)
     features: Features = Field(default_factory=Features)
     label: Label = Field(default_factory=Label)
+    weights: Weights = Field(default_factory=Weights)
     walk_forward: WalkForward = Field(default_factory=WalkForward)
     forensics: ForensicLimits = Field(default_factory=ForensicLimits)
     trees: Trees = Field(default_factory=Trees)
-    variants: Annotated[
-        dict[str, Variant], BeforeValidator(merge_variants), AfterValidator(check_variants)
-    ] = Field(default_factory=dict, validate_default=True)
     tuning: Tuning = Field(default_factory=Tuning)
     calibration: Calibration = Field(default_factory=Calibration)
     trading: Trading = Field(default_factory=Trading)
-    gate: GateLimits = Field(default_factory=GateLimits)
+    gate: Gate = Field(default_factory=Gate)
     alerts: Alerts = Field(default_factory=Alerts)
     execution: Execution = Field(default_factory=Execution)
+    # Last, as it is validated against the others.
+    variants: dict[str, Variant] = Field(default_factory=dict, validate_default=True)
+
+    @field_validator("variants", mode="wrap")
+    @classmethod
+    def _whole_variants(
+        cls, given: Any, validate: ValidatorFunctionWrapHandler, others: ValidationInfo
+    ) -> dict[str, Variant]:
+        if not isinstance(given, Mapping) or "gate" not in others.data:
+            return validate({} if isinstance(given, Mapping) else given)
+        baseline, shared = others.data["gate"].baseline, _shared_recipe(others.data)
+        tables, from_sweeps = expand_variants(given, baseline)
+        variants: dict[str, Variant] = validate(tables)
+        if variants[BASELINE].is_focal:
+            raise ValueError(f"'{BASELINE}' must stay at gamma 0 and alpha 0.5")
+        if not variants[baseline].enabled:
+            raise ValueError(f"the baseline '{baseline}' must stay enabled")
+        to_beat = variants[baseline].applied_to(shared)
+        for name, variant in variants.items():
+            if name != baseline and variant.enabled and variant.applied_to(shared) == to_beat:
+                if name not in from_sweeps:
+                    raise ValueError(f"'{name}' is the baseline under another name; change it, or remove it")
+                # A sweep may pass through the baseline, which is in the study already.
+                variants[name] = variant.model_copy(update={"enabled": False})
+        return variants
 
     @model_validator(mode="after")
-    def _variants_change_something(self) -> Self:
-        baseline = self.recipe_of(BASELINE)
-        for name in self.variants:
-            if name != BASELINE and self.recipe_of(name) == baseline:
+    def _fold_files_keep_their_rows(self) -> Self:
+        for name in self.variant_names if self.data.folds else ():
+            recipe = self.recipe_of(name)
+            features = recipe.features
+            has_context = features.market or features.timeframes or features.series
+            if has_context or (features.extra, recipe.label) != (self.features.extra, self.label):
                 raise ValueError(
-                    f"variants: '{name}' is the baseline under another name;"
-                    " change its loss or its trees, or remove it"
+                    f"variant '{name}' needs candles to make its label or features from, and the study runs"
+                    " on fold files; with those, only features.drop and features.keep can change the rows"
                 )
         return self
 
@@ -54,8 +85,23 @@ class Settings(Section):
         return [name for name, variant in self.variants.items() if variant.enabled]
 
     def trees_of(self, variant: str) -> Trees:
-        return self.trees.changed(**self.variants[variant].trees)
+        return self.recipe_of(variant).trees
 
     def recipe_of(self, variant: str) -> Recipe:
-        loss, trees = self.variants[variant].loss, self.trees_of(variant)
-        return Recipe(loss=loss, trees=trees, tuning=self.tuning, calibration=self.calibration)
+        return self.variants[variant].applied_to(_shared_recipe(dict(self)))
+
+    def differences(self, variant: str) -> dict[str, Any]:
+        """What it changes of the baseline's recipe, by the keys of a variant. None is switched off."""
+        own, other = (
+            flattened(self.recipe_of(name).model_dump(mode="json")) for name in (variant, self.gate.baseline)
+        )
+        return {
+            ".".join(key).removeprefix("loss."): own.get(key)
+            for key in own | other
+            if own.get(key) != other.get(key)
+        }
+
+
+def _shared_recipe(sections: Mapping[str, Any]) -> Recipe:
+    """What the study sets for all its variants."""
+    return Recipe(**{name: value for name, value in sections.items() if name in Recipe.model_fields})

@@ -1,4 +1,4 @@
-"""Settings that shape a model: the loss and its guardrails, trees, variants, calibration and the recipe."""
+"""Settings that shape a model: the learner, the loss, trees, calibration and the recipe."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, get_args
@@ -6,10 +6,15 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BeforeValidator, Field, model_validator
 
 from cvn_assets.settings.base import Section
+from cvn_assets.settings.dataset import Features, Label, Rows, Weights
 
 BASELINE = "none"
 MAX_DEPTH = 16
 
+LearnerName = Annotated[
+    Literal["xgboost", "lightgbm", "catboost"],
+    BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name),
+]
 _Method = Literal["none", "isotonic", "platt", "temperature_scaling", "beta", "hybrid", "focal_inverse"]
 CALIBRATIONS: tuple[_Method, ...] = get_args(_Method)
 CalibrationMethod = Annotated[_Method, BeforeValidator(lambda name: "platt" if name == "sigmoid" else name)]
@@ -67,22 +72,6 @@ class Trees(Section):
         return given
 
 
-class Variant(Loss):
-    """A loss, and the tree settings in which it differs from the study's."""
-
-    trees: dict[str, int | float] = Field(default_factory=dict)
-    enabled: bool = True
-
-    @model_validator(mode="after")
-    def _overrides_are_tree_settings(self) -> Self:
-        Trees.checked(self.trees, "trees")
-        return self
-
-    @property
-    def loss(self) -> Loss:
-        return Loss(**self.model_dump(include=set(Loss.model_fields)))
-
-
 class Tuning(Section):
     trials: int = Field(default=0, ge=0, le=10_000)
 
@@ -94,15 +83,25 @@ class Calibration(Section):
 class Recipe(Section):
     """All the settings that turn a fold into a model. A variant is a recipe with a name."""
 
+    learner: LearnerName = "xgboost"
+    pooled: bool = False
+    """One model per fold, trained on every crypto's rows."""
+    features: Features = Field(default_factory=Features)
+    label: Label = Field(default_factory=Label)
+    weights: Weights = Field(default_factory=Weights)
     loss: Loss = Field(default_factory=Loss)
     trees: Trees = Field(default_factory=Trees)
     tuning: Tuning = Field(default_factory=Tuning)
     calibration: Calibration = Field(default_factory=Calibration)
 
     @property
-    def uncalibrated(self) -> Self:
-        """All that the trees depend on. Recipes that agree in this can share one booster."""
-        return self.changed(calibration={"method": "none"})
+    def rows(self) -> Rows:
+        return Rows(features=self.features, label=self.label)
+
+    @property
+    def boosting(self) -> Self:
+        """All that the trees of a given fold depend on. Recipes that agree in this can share one booster."""
+        return self.changed(features={}, label={}, calibration={"method": "none"})
 
 
 BUILT_IN_VARIANTS: Mapping[str, Mapping[str, float]] = {

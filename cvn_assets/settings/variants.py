@@ -1,77 +1,130 @@
-"""From the variants that a user writes to whole ones: each is the baseline, with what it names changed."""
+"""From the variants that a user writes to whole ones: each is its base, with what it names changed."""
 
 import re
-from collections.abc import Iterator, Mapping
-from itertools import product
-from math import prod
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Self
 
-from cvn_assets.settings.training import BASELINE, BUILT_IN_VARIANTS, Loss, Variant
+from pydantic import Field, model_validator
+
+from cvn_assets.settings.base import Section
+from cvn_assets.settings.dataset import Features, Label, Weights
+from cvn_assets.settings.sweeps import sweep_points, sweep_size, swept
+from cvn_assets.settings.tables import laid_over
+from cvn_assets.settings.training import BASELINE, BUILT_IN_VARIANTS, LearnerName, Loss, Recipe, Trees
 
 MAX_VARIANTS = 1_000
 
 _FOCAL_DEFAULTS = {key: Loss.model_fields[key].default for key in ("gamma", "alpha")}
+_SECTIONS: dict[str, type[Section]] = {
+    "trees": Trees,
+    "features": Features,
+    "label": Label,
+    "weights": Weights,
+}
+Table = Mapping[str, Any]
 
 
-def merge_variants(given: Any) -> Any:
-    """The built-in five with the user's changes to each, then the user's own, laid over the baseline."""
-    if not isinstance(given, Mapping):
-        return given
+class Variant(Loss):
+    """A loss, and the settings in which it differs from the study's, those of its base included."""
+
+    base: str | None = None
+    learner: LearnerName | None = None
+    pooled: bool | None = None
+    trees: dict[str, Any] = Field(default_factory=dict)
+    features: dict[str, Any] = Field(default_factory=dict)
+    label: dict[str, Any] = Field(default_factory=dict)
+    weights: dict[str, Any] = Field(default_factory=dict)
+    enabled: bool = True
+
+    @model_validator(mode="after")
+    def _changes_are_settings(self) -> Self:
+        for name, changes in self.model_dump(include=set(_SECTIONS)).items():
+            _SECTIONS[name].checked(changes, name)
+        return self
+
+    @property
+    def loss(self) -> Loss:
+        return Loss(**self.model_dump(include=set(Loss.model_fields)))
+
+    def applied_to(self, study: Recipe) -> Recipe:
+        changes = self.model_dump(include=set(Recipe.model_fields), exclude_none=True)
+        return Recipe.checked({**laid_over(study.model_dump(), changes), "loss": self.loss})
+
+
+def expand_variants(given: Table, baseline: str) -> tuple[dict[str, Table], set[str]]:
+    """The built-in five and the user's own, each laid over its base; and the names that sweeps made."""
     tables = {name: _as_table(name, fields) for name, fields in given.items()}
-    count = sum(prod(map(len, _lists(fields).values())) for fields in tables.values())
-    count += sum(name not in tables or bool(_lists(tables[name])) for name in BUILT_IN_VARIANTS)
+    sweeps = {name for name, table in tables.items() if swept(table)}
+    count = sum(map(sweep_size, tables.values())) + len(BUILT_IN_VARIANTS.keys() - (tables.keys() - sweeps))
     if count > MAX_VARIANTS:
         raise ValueError(
             f"these make {count:,} variants, and the limit is {MAX_VARIANTS:,}; list fewer values"
         )
-    named: dict[str, Mapping[str, Any]] = {}
-    for stem, fields in tables.items():
-        for name, point in _points(stem, fields):
+    named: dict[str, Table] = {}
+    for stem, table in tables.items():
+        for name, point in sweep_points(stem, {**BUILT_IN_VARIANTS.get(stem, {}), **table}):
             if name in named:
                 raise ValueError(f"two variants are named {name!r}; rename one, or remove a repeated value")
-            named[name] = {**BUILT_IN_VARIANTS.get(stem, {}), **fields, **point}
-    named = {**BUILT_IN_VARIANTS, **named}
-    return {
-        name: fields if name in BUILT_IN_VARIANTS else _laid_over(named[BASELINE], fields)
-        for name, fields in named.items()
-    }
+            if not re.fullmatch(r"[a-z0-9_]{1,80}", name):
+                raise ValueError(
+                    f"the name {name!r} may hold only lower-case letters, digits and underscores, 80 at most"
+                )
+            named[name] = point
+    from_sweeps = named.keys() - tables.keys()
+    return _on_their_bases({**BUILT_IN_VARIANTS, **named}, baseline), from_sweeps
 
 
-def check_variants(variants: dict[str, Variant]) -> dict[str, Variant]:
-    """Refuse a set of variants that could not be compared with log loss."""
-    if variants[BASELINE].is_focal or not variants[BASELINE].enabled:
-        raise ValueError(f"the baseline '{BASELINE}' must stay enabled, at gamma 0 and alpha 0.5")
-    if sum(variant.enabled for variant in variants.values()) < 2:
-        raise ValueError("enable at least one variant beside the baseline")
-    for name in variants:
-        if not re.fullmatch(r"[a-z0-9_]{1,80}", name):
-            raise ValueError(f"the name {name!r} may hold only lower-case letters, digits and underscores")
-    return variants
-
-
-def _as_table(name: str, fields: Any) -> Mapping[str, Any]:
+def _as_table(name: str, fields: Any) -> Table:
     table = fields.model_dump() if isinstance(fields, Variant) else fields
-    if not isinstance(table, Mapping) or not isinstance(table.get("trees", {}), Mapping):
+    if not isinstance(table, Mapping) or not all(
+        isinstance(table.get(key, {}), Mapping) for key in _SECTIONS
+    ):
         raise ValueError(
             f"variant {name!r} must be a table of keys, such as gamma = 2 or trees.max_depth = 3"
         )
-    if not all(_lists(table).values()):
+    if not sweep_size(table):
         raise ValueError(f"variant {name!r} has an empty list of values")
-    return table
+    return {key: value for key, value in table.items() if value is not None}
 
 
-def _lists(fields: Mapping[str, Any]) -> dict[str, list[Any]]:
-    return {key: fields[key] for key in Loss.model_fields if isinstance(fields.get(key), list)}
+def _on_their_bases(named: Mapping[str, Table], baseline: str) -> dict[str, Table]:
+    if baseline not in named:
+        raise ValueError(f"gate.baseline is {baseline!r}, which is no variant; use one of {_some(named)}")
+    # The baseline cannot rest on itself, so it and the bases under it rest on plain log loss.
+    under_baseline = _lineage(baseline, {name: table.get("base") for name, table in named.items()})
+    defaults = {name: BASELINE if name in under_baseline else baseline for name in named}
+    bases = {
+        name: table.get("base", None if name in BUILT_IN_VARIANTS else defaults[name])
+        for name, table in named.items()
+    }
+    whole: dict[str, Table] = {}
+    for name in named:
+        for each in reversed(_lineage(name, bases)):
+            if each not in whole:
+                base = bases[each]
+                whole[each] = _on_base(whole[base], base, named[each]) if base else named[each]
+    return {name: whole[name] for name in named}
 
 
-def _points(stem: str, fields: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """A name and the values for each combination of the lists."""
-    lists = _lists(fields)
-    for values in product(*lists.values()):
-        point = dict(zip(lists, values, strict=True))
-        yield stem + re.sub(r"\W", "_", "".join(f"_{key}_{value}" for key, value in point.items())), point
+def _lineage(name: str, bases: Mapping[str, Any]) -> list[str]:
+    """The variant, its base, and so on."""
+    lineage = {name: None}
+    while (base := bases[name]) is not None:
+        if not isinstance(base, str) or base not in bases:
+            raise ValueError(
+                f"the base of {name!r} is {base!r}, which is no variant; use one of {_some(bases)}"
+            )
+        if base in lineage:
+            raise ValueError(f"{base!r} rests on itself: {' → '.join([*lineage, base])}; change a base")
+        lineage[name := base] = None
+    return list(lineage)
 
 
-def _laid_over(baseline: Mapping[str, Any], fields: Mapping[str, Any]) -> dict[str, Any]:
-    focus = _FOCAL_DEFAULTS if _FOCAL_DEFAULTS.keys() & fields.keys() else {}
-    return {**baseline, **focus, **fields, "trees": {**baseline.get("trees", {}), **fields.get("trees", {})}}
+def _on_base(base: Table, base_name: str, own: Table) -> Table:
+    is_focal = any(base[key] != plain for key, plain in BUILT_IN_VARIANTS[BASELINE].items())
+    focus = _FOCAL_DEFAULTS if _FOCAL_DEFAULTS.keys() & own.keys() and not is_focal else {}
+    return laid_over({**base, **focus, "base": base_name, "enabled": True}, own)
+
+
+def _some(names: Table) -> str:
+    return ", ".join(list(names)[:20])

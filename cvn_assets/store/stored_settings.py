@@ -9,7 +9,7 @@ from typing import Any
 import tomli_w
 
 from cvn_assets.errors import SettingsError
-from cvn_assets.settings.file import anchored, load_settings
+from cvn_assets.settings.file import anchored, load_settings, with_feature_paths
 from cvn_assets.settings.study import Settings
 from cvn_assets.store.fingerprints import file_digest
 from cvn_assets.store.home import Home
@@ -94,13 +94,17 @@ def as_toml(settings: Settings) -> str:
 
 def _follow_project(stored: dict[str, Any], stamp: dict[str, Any], home: Path) -> None:
     """Point the paths at the project's new place, if it has been copied or moved with its home inside."""
-    extra, _, function = stored["features"].get("extra", "").rpartition(":")
-    paths = [stamp["config"], stamp["config_source"], extra, *map(stored["data"].get, ("candles", "folds"))]
+    paths = [stamp["config"], stamp["config_source"], *map(stored["data"].get, ("candles", "folds"))]
+
+    def noted(path: str) -> str:
+        paths.append(path)
+        return path
+
+    with_feature_paths(stored, noted)
     moved = _moved_paths([Path(path) for path in paths if path], Path(stamp["home"]), home, stamp["config"])
     for table, keys in ((stamp, ("config", "config_source")), (stored["data"], ("candles", "folds"))):
         table.update({key: moved[table[key]] for key in keys if table.get(key) in moved})
-    if extra in moved:
-        stored["features"]["extra"] = f"{moved[extra]}:{function}"
+    with_feature_paths(stored, lambda path: moved.get(path, path))
 
 
 def _moved_paths(paths: list[Path], old_home: Path, home: Path, config: str) -> dict[str, str]:

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from cvn_assets.dataset.labels import triple_barrier
-from cvn_assets.settings.market import Label
+from cvn_assets.settings.dataset import Label
 from tests.market import made_up_candles
 
 

@@ -7,7 +7,8 @@ import pytest
 
 from cvn_assets.dataset.walk_forward import History, plan_windows, range_notes
 from cvn_assets.errors import InputError
-from cvn_assets.settings.market import Label, WalkForward
+from cvn_assets.settings.calendar import WalkForward
+from cvn_assets.settings.dataset import Label
 from tests.market import folds_of, made_up_candles
 
 

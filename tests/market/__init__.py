@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from cvn_assets.dataset.walk_forward import History, LabelledBars, plan_windows
+from cvn_assets.dataset.labelled_bars import LabelledBars
+from cvn_assets.dataset.walk_forward import History, plan_windows
 from cvn_assets.market.synthetic import synthetic_candles, synthetic_names
-from cvn_assets.settings.market import Label, Synthetic, WalkForward
+from cvn_assets.settings.calendar import WalkForward
+from cvn_assets.settings.dataset import Label
+from cvn_assets.settings.market import Synthetic
 
 
 def folds_of(candles, folds=5, **label):

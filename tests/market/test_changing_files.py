@@ -4,8 +4,8 @@ import pytest
 
 from cvn_assets.errors import InputError
 from cvn_assets.pipeline import capturing
+from cvn_assets.pipeline.calendar import data_notes
 from cvn_assets.pipeline.names import CANDLES, FOLD
-from cvn_assets.pipeline.origins import data_notes
 from cvn_assets.pipeline.study import Study
 from cvn_assets.settings.study import Settings
 from cvn_assets.store.home import Cell, Home

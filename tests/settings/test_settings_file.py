@@ -72,7 +72,7 @@ def test_a_list_makes_one_variant_per_value(load):
             "6,250,005 variants, and the limit is 1,000",
             id="four long lists",
         ),
-        ("[variants.none]\ngamma = 1", "must stay enabled, at gamma 0"),
+        ("[variants.none]\ngamma = 1", "must stay at gamma 0"),
         ("[variants.x]\ntrees.depth = 1", "did you mean 'max_depth'"),
         ('[calibration]\nmethod = "magic"', "calibration.method"),
     ],

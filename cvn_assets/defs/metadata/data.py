@@ -10,9 +10,9 @@ from cvn_assets.dataset.walk_forward import range_notes
 from cvn_assets.defs.metadata.presentation import DeclaredCheck, Described, Presentation, table, warning
 from cvn_assets.errors import InputError
 from cvn_assets.market.quality import CandleSummary, describe_candles
+from cvn_assets.pipeline.calendar import histories, read_all_candles
 from cvn_assets.pipeline.capturing import load_fold, load_table
 from cvn_assets.pipeline.names import CANDLES, FOLD
-from cvn_assets.pipeline.origins import histories, read_all_candles
 from cvn_assets.pipeline.study import Study
 from cvn_assets.store.artefacts import Artefact
 from cvn_assets.store.home import Cell

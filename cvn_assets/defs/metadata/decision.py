@@ -8,8 +8,8 @@ from cvn_assets.defs.metadata.presentation import DeclaredCheck, Described, Pres
 from cvn_assets.evaluation.results import HEADLINE
 from cvn_assets.pipeline.capturing import load_table
 from cvn_assets.pipeline.cell_status import cell_statuses
+from cvn_assets.pipeline.deciding import load_outcome
 from cvn_assets.pipeline.names import DECISION, PREDICTIONS, REPORT, RESULTS
-from cvn_assets.pipeline.rolling_up import load_outcome
 from cvn_assets.pipeline.study import Study
 from cvn_assets.store.artefacts import Artefact
 from cvn_assets.store.history import latest_study

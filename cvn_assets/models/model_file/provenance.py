@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict
 
 from cvn_assets.dataset.fold import Fold
 from cvn_assets.models.model_file.extra_sample import ExtraSample, Values, as_values
-from cvn_assets.settings.market import Label
+from cvn_assets.settings.dataset import Label
 
 _ROWS_PER_SPLIT = 4
 
