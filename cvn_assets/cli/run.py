@@ -34,7 +34,8 @@ def run(
       cvn run --candles user_data/data/binance --config cvn.toml
       cvn run --folds my_folds --json
     """
-    from cvn_assets.cli.run_output import print_json, print_text, progress_bar
+    from cvn_assets.cli.run_output import print_json, print_text
+    from cvn_assets.cli.run_progress import progress_bar
     from cvn_assets.errors import InputError
     from cvn_assets.pipeline.adopting import adopt
     from cvn_assets.pipeline.cell_status import cell_statuses

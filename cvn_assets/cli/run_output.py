@@ -1,20 +1,15 @@
-"""What `cvn run` shows: progress, then the closing table or one JSON object."""
+"""What `cvn run` shows at its end: the closing table or one JSON object."""
 
 import json
-import logging
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from itertools import chain
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
 from cvn_assets.evaluation.results import HEADLINE, ModelScores, Outcome
-from cvn_assets.events import log_event, logger
 from cvn_assets.metrics.trades import BPS_PER_UNIT
 from cvn_assets.pipeline.calendar import data_notes
 from cvn_assets.pipeline.cell_status import CellStatus
@@ -26,19 +21,6 @@ from cvn_assets.store.stored_settings import StoredSettings
 
 _COLOURS = {"LOCK": "green", "KEEP_AVAILABLE": "yellow", "ABANDON": "red", "INCONCLUSIVE": "magenta"}
 _MOST_PROBLEMS_SHOWN = 10
-
-
-@contextmanager
-def progress_bar(study: Study) -> Iterator[Callable[[int], None]]:
-    """A bar on a terminal, where log lines would drown it; log lines anywhere else."""
-    console, total = Console(stderr=True), len(study.source.cells)
-    if console.is_terminal:
-        logger.setLevel(logging.WARNING)
-    log_event("study_started", data=study.source.description, cells=total)
-    columns = (TextColumn("Cells"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("", total=total)
-        yield lambda done: bar.update(task, completed=done)
 
 
 def print_json(study: Study, cells: list[CellStatus], computed: int) -> None:

@@ -14,13 +14,13 @@ from cvn_assets.pipeline.stage import Stage
 from cvn_assets.pipeline.study import Study
 
 
-def build_asset(stage: Stage) -> dg.AssetsDefinition:
-    shown, partitions = presentation_of(stage.name), PARTITIONS[stage.scope]
+def build_asset(stage: Stage, position: int) -> dg.AssetsDefinition:
+    shown, partitions = presentation_of(stage), PARTITIONS[stage.scope]
     spec = dg.AssetSpec(
         stage.name,
         deps=[*stage.after, *([INPUTS] if stage.scope == "study" and stage.after else [])],
         description=stage.description,
-        group_name=shown.group,
+        group_name=stage.branch.name(shown.group),
         kinds=set(shown.kinds),
         code_version=stage.version,
         partitions_def=partitions,
@@ -46,6 +46,11 @@ def build_asset(stage: Stage) -> dg.AssetsDefinition:
         ]
         # With subsets, a probe that could not run can give no result, and so shows as skipped, not passed.
         define = dg.multi_asset(
-            name=stage.name, specs=[spec.with_io_manager_key(STORE)], check_specs=checks, can_subset=True
+            name=stage.name,
+            specs=[spec.with_io_manager_key(STORE)],
+            check_specs=checks,
+            can_subset=True,
+            # Steps then run in the order of the table of stages.
+            op_tags={"dagster/priority": -position},
         )
         return define(body)

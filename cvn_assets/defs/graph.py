@@ -1,5 +1,7 @@
 """The assets, jobs and resources of a home's study."""
 
+from itertools import count
+
 import dagster as dg
 
 from cvn_assets.defs.assets import build_asset
@@ -12,7 +14,7 @@ from cvn_assets.pipeline.study import Study
 def build_graph(study: Study) -> dg.Definitions:
     """Reads only the settings, so the graph loads even while the data is broken."""
     return dg.Definitions(
-        assets=[study_inputs, *map(build_asset, study.stages.values())],
+        assets=[study_inputs, *map(build_asset, study.stages.values(), count())],
         asset_checks=[inputs_are_usable],
         jobs=build_jobs(study),
         resources={

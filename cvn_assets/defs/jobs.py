@@ -4,26 +4,27 @@ from typing import Any
 
 import dagster as dg
 
-from cvn_assets.pipeline.names import DERIVATIVES, FOLD
+from cvn_assets.pipeline.names import DERIVATIVES
 from cvn_assets.pipeline.stage import Stage
 from cvn_assets.pipeline.study import Study
 
 CANDLES_JOB = "read_candles"
 PROOF_JOB = "prove_derivatives"
 STORED_CAPTURE_JOB = "forensics_on_stored_capture"
+POOL_JOB = "pooled_fold"
 CELL_JOB = "full_cell"
 ROLLUP_JOB = "roll_up"
 UPDATE_JOB = "update_study"
 UPDATE_ADVICE = f"Launch the job {UPDATE_JOB}, which runs only what is due."
 
 _FORENSICS = dg.AssetSelection.groups("forensics")
-_CAPTURE = dg.AssetSelection.assets(FOLD)
 
 
 def build_jobs(study: Study) -> list[Any]:
+    forensics = [stage for stage in study.stages_in("cell") if stage.name not in study.after_forensics]
     jobs = [
         dg.define_asset_job(
-            "forensics_only", _CAPTURE | _FORENSICS, description="Capture a fold and run F1 to F6."
+            "forensics_only", _assets_of(forensics), description="Capture a fold and run F1 to F6."
         ),
         dg.define_asset_job(
             STORED_CAPTURE_JOB,
@@ -58,6 +59,9 @@ def build_jobs(study: Study) -> list[Any]:
                 executor_def=dg.in_process_executor,
             )
         )
+    if per_pool := study.stages_in("pool"):
+        description = "Pool one fold's cryptos, check those rows, and train the pooled variants."
+        jobs.append(dg.define_asset_job(POOL_JOB, _assets_of(per_pool), description=description))
     return jobs
 
 

@@ -1,33 +1,47 @@
 """The crypto × fold grid. Both sides are dynamic, so new files need no new code."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import dagster as dg
 
 from cvn_assets.errors import InputError
-from cvn_assets.pipeline.stage import Scope
-from cvn_assets.store.home import Cell, Partition, crypto_of, key_of
+from cvn_assets.pipeline.stage import Scope, Stage
+from cvn_assets.store.home import Cell, Partition, Pool, crypto_of, key_of
 
 PARTITION_TAG = "dagster/partition"
 CRYPTOS = dg.DynamicPartitionsDefinition(name="crypto")
 FOLDS = dg.DynamicPartitionsDefinition(name="fold")
 CELLS = dg.MultiPartitionsDefinition({"crypto": CRYPTOS, "fold": FOLDS})
-PARTITIONS: dict[Scope, dg.PartitionsDefinition | None] = {"study": None, "crypto": CRYPTOS, "cell": CELLS}
+PARTITIONS: dict[Scope, dg.PartitionsDefinition | None] = {
+    "study": None,
+    "crypto": CRYPTOS,
+    "pool": FOLDS,
+    "cell": CELLS,
+}
 
 
 def partition_key(partition: Partition) -> str | None:
     if isinstance(partition, Cell):
         return dg.MultiPartitionKey({"crypto": key_of(partition.crypto), "fold": str(partition.fold)})
+    if isinstance(partition, Pool):
+        return str(partition.fold)
     return partition and key_of(partition)
 
 
-def partition_of(key: str | None) -> Partition:
-    if key is None or "|" not in key:
-        return key and crypto_of(key)
-    crypto, fold = key.split("|")
+def partition_of(key: str | None, stages: Iterable[Stage]) -> Partition:
+    """`stages` are those that work on it, which tell a pool from a crypto that is named by a number."""
+    if key is None:
+        return None
+    if "|" in key:
+        crypto, fold = key.split("|")
+        return Cell(crypto_of(crypto), _fold_number(key, fold))
+    return Pool(_fold_number(key, key)) if any(stage.scope == "pool" for stage in stages) else crypto_of(key)
+
+
+def _fold_number(key: str, fold: str) -> int:
     if not fold.removeprefix("-").isdecimal():
         raise InputError(f"the partition {key} is no cell of the study: a fold is a number, not {fold!r}")
-    return Cell(crypto_of(crypto), int(fold))
+    return int(fold)
 
 
 def sync_partitions(instance: dg.DagsterInstance, cells: Sequence[Cell]) -> None:
@@ -44,6 +58,7 @@ def sync_partitions(instance: dg.DagsterInstance, cells: Sequence[Cell]) -> None
             instance.delete_dynamic_partition(name, key)
 
 
-def describe_partition(key: str | None) -> str | None:
-    """A cell's or a crypto's name, as the user wrote it."""
-    return key and crypto_of(key.replace("|", " fold "))
+def describe_partition(key: str | None, stages: Iterable[Stage]) -> str | None:
+    """Its name, with the crypto's as the user wrote it. The key may be any text that a run was given."""
+    prefix = "pooled fold " if any(stage.scope == "pool" for stage in stages) else ""
+    return key and prefix + crypto_of(key.replace("|", " fold "))

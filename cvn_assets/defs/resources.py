@@ -11,11 +11,11 @@ from cvn_assets.defs.failures import plain_failures
 from cvn_assets.defs.partitions import partition_of
 from cvn_assets.pipeline.adopting import as_adopted, as_it_stands
 from cvn_assets.pipeline.loading import can_have, load_current
-from cvn_assets.pipeline.publishing import publish_cell, publish_study
+from cvn_assets.pipeline.publishing import publish_partition, publish_study
 from cvn_assets.pipeline.study import Study
 from cvn_assets.store.artefacts import Artefact
 from cvn_assets.store.bucket import patiently
-from cvn_assets.store.home import Cell
+from cvn_assets.store.home import Cell, Pool
 from cvn_assets.store.leases import leased
 from cvn_assets.store.opening import open_home
 
@@ -62,11 +62,14 @@ class StoreIOManager(dg.IOManager):
 
     def handle_output(self, context: dg.OutputContext, obj: Artefact | None) -> None:
         """The artefact is in the store already. That of a what-if run comes as None, and is not shown."""
-        partition = partition_of(context.asset_partition_key) if context.has_asset_partitions else None
+        stages = self._study.stages_named([context.asset_key.to_user_string()])
+        partition = (
+            partition_of(context.asset_partition_key, stages) if context.has_asset_partitions else None
+        )
         with plain_failures():
-            if obj and isinstance(partition, Cell):
-                publish_cell(self._study, partition)
-            elif obj and context.asset_key.to_user_string() in {stage.name for stage in self._study.roll_up}:
+            if obj and isinstance(partition, Cell | Pool):
+                publish_partition(self._study, partition)
+            elif obj and any(stage in self._study.roll_up for stage in stages):
                 publish_study(self._study)
 
     def load_input(self, context: dg.InputContext) -> Any:
@@ -78,9 +81,9 @@ class StoreIOManager(dg.IOManager):
             study = as_it_stands(self._study.home)
             if keys is None:
                 return load_current(study, name, None)
+            partitions = {key: partition_of(key, study.stages_named([name])) for key in keys}
             if context.has_partition_key and len(keys) == 1:
-                return load_current(study, name, partition_of(keys[0]))
-            partitions = {key: partition_of(key) for key in keys}
+                return load_current(study, name, partitions[keys[0]])
             return {
                 key: load_current(study, name, part)
                 for key, part in partitions.items()

@@ -18,11 +18,11 @@ from cvn_assets.defs.run_log import logging_to
 from cvn_assets.defs.versions import HOLE, HOLE_METADATA, data_version
 from cvn_assets.pipeline.examining import VERDICT_FILE
 from cvn_assets.pipeline.names import VERDICT
-from cvn_assets.pipeline.publishing import publish_cell
+from cvn_assets.pipeline.publishing import publish_partition
 from cvn_assets.pipeline.stage import Stage
 from cvn_assets.pipeline.study import Made, Study
 from cvn_assets.pipeline.what_if import what_if
-from cvn_assets.store.home import Cell, Partition
+from cvn_assets.store.home import Cell, Partition, Pool
 
 REUSED = "reused"
 
@@ -36,13 +36,13 @@ class Step:
         self, stage: Stage, context: dg.AssetExecutionContext, standing: Study, limits: WhatIfLimits
     ) -> None:
         self.stage, self.context, self.standing, self.limits = stage, context, standing, limits
-        self.shown = presentation_of(stage.name)
+        self.shown = presentation_of(stage)
         self.run_key = context.run.tags.get(PARTITION_TAG)
         self.key = None if stage.scope == "study" else context.partition_key
 
     def run(self) -> Iterator[Reported]:
         with plain_failures():
-            if not self.standing.source.has(self.partition):
+            if not self.standing.has(self.partition):
                 # Cryptos may differ in their folds, and a backfill fails unless it makes the whole grid.
                 self.context.log.warning(
                     f"{self.partition} is not in {self.standing.source.description}, so it is skipped."
@@ -67,13 +67,13 @@ class Step:
 
     @cached_property
     def partition(self) -> Partition:
-        return partition_of(self.key)
+        return partition_of(self.key, [self.stage])
 
     @cached_property
     def study(self) -> Study:
         if self.shown.group != "forensics":
             return self.standing
-        assert isinstance(self.partition, Cell)
+        assert isinstance(self.partition, Cell | Pool)
         on_last_capture = self.context.job_name == STORED_CAPTURE_JOB
         return what_if(self.standing, self.partition, self.limits.given(), on_last_capture=on_last_capture)
 
@@ -94,11 +94,11 @@ class Step:
             metadata["data"] = self.study.source.description
         if artefact.blocks:
             yield from self._fault({CAUSE: artefact.blocks, **metadata})
-            if self.stage.name != VERDICT and VERDICT_FILE in artefact.objects and not self.is_what_if:
-                yield self._observation(VERDICT, verdict_metadata(artefact))
-        elif self.is_what_if and self.stage.name == VERDICT:
+            if self.stage.kind != VERDICT and VERDICT_FILE in artefact.objects and not self.is_what_if:
+                yield self._observation(self.stage.branch.name(VERDICT), verdict_metadata(artefact))
+        elif self.is_what_if and self.stage.kind == VERDICT:
             # It clears nothing, so it is not materialised and the models are skipped.
-            yield self._observation(VERDICT, metadata)
+            yield self._observation(self.stage.name, metadata)
         elif self.context.selected_asset_keys:
             yield dg.MaterializeResult(
                 value=None if self.is_what_if else artefact,
@@ -139,8 +139,8 @@ class Step:
             return
         own = asset_index.entries(self.context.instance, [self.stage.name], self.key)
         asset_index.withdraw(self.context.instance, [one for one in own if not self._is_own(one)])
-        if isinstance(self.partition, Cell):
-            publish_cell(self.study, self.partition)
+        if isinstance(self.partition, Cell | Pool):
+            publish_partition(self.study, self.partition)
 
     def _withdraw(self, assets: set[str], *, earlier_too: bool) -> None:
         if self.run_key:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cvn_assets.errors import InputError, StaleError
 from cvn_assets.pipeline.handover import received
-from cvn_assets.pipeline.names import DECISION, FOLD
+from cvn_assets.pipeline.names import DECISION
 from cvn_assets.pipeline.study import Study
 from cvn_assets.settings.file import load_settings
 from cvn_assets.store.batch_lock import sole_batch
@@ -98,8 +98,8 @@ def _updated(
 
 
 def _observed(study: Study) -> Study:
-    stage, cells = study.stages[FOLD], study.source.cells
-    if stage.observe:
-        for cell in cells:
-            stage.observe(study, cell)
+    for cell in study.source.cells:
+        for stage in study.captures:
+            if stage.observe:
+                stage.observe(study, cell)
     return study

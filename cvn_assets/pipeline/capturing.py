@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from cvn_assets.dataset.fold import Fold
-from cvn_assets.dataset.fold_table import fold_frame, fold_from_bytes, fold_to_bytes, read_fold
+from cvn_assets.dataset.fold_table import fold_from_bytes, fold_to_bytes, read_fold
 from cvn_assets.dataset.labelled_bars import LabelledBars
 from cvn_assets.dataset.walk_forward import History, Window
 from cvn_assets.errors import InputError
@@ -84,10 +84,6 @@ def fold_file_name(cell: Cell) -> str:
 
 def load_fold(stored: Artefact) -> Fold:
     return _FOLD.get(stored.digest, lambda: fold_from_bytes(stored.read()))
-
-
-def load_fold_table(stored: Artefact) -> pd.DataFrame:
-    return fold_frame(load_fold(stored))
 
 
 def load_table(stored: Artefact) -> pd.DataFrame:

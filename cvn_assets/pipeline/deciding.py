@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from cvn_assets.evaluation.outcome import MissingCell, Outcome, evaluate_study
 from cvn_assets.pipeline import names
 from cvn_assets.pipeline.cell_status import CellStatus, suspected_columns
-from cvn_assets.pipeline.modelling import load_scores
+from cvn_assets.pipeline.scoring import load_scores
 from cvn_assets.pipeline.stage import Given
 from cvn_assets.settings.study import Settings
 from cvn_assets.store.artefacts import Artefact, Output
@@ -20,7 +20,7 @@ def decide(given: Given, sections: Mapping[str, Any]) -> Output:
     """`sections` are those of the settings that bear on the decision."""
     cells: Sequence[CellStatus] = given.origin
     outcome = evaluate_study(
-        (load_scores(status.scores) for status in cells if status.scores),
+        (scores for status in cells if status.scores for scores in load_scores(status.scores)),
         [MissingCell(*status.cell, status.problem) for status in cells if status.problem],
         Settings.checked(sections),
         suspected_columns(cells),

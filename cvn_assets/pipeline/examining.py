@@ -4,9 +4,8 @@ from cvn_assets.forensics.checks import CHECKS, run_check
 from cvn_assets.forensics.measures.fold_statistics import FoldStatistics
 from cvn_assets.forensics.results import ForensicResult, InvariantVerdict
 from cvn_assets.forensics.verdict import conclude
-from cvn_assets.pipeline.capturing import load_fold
 from cvn_assets.pipeline.last_value import LastValue
-from cvn_assets.pipeline.names import FOLD
+from cvn_assets.pipeline.pooling import load_rows
 from cvn_assets.pipeline.stage import Given
 from cvn_assets.settings.limits import ForensicLimits
 from cvn_assets.store.artefacts import Artefact, Output
@@ -17,13 +16,12 @@ _STATISTICS = LastValue[FoldStatistics]()
 
 def examine(given: Given, label: str, limits: ForensicLimits) -> Output:
     """One check. If it fails, no later stage runs, so it gives the verdict itself."""
-    fold, check = given.inputs[FOLD], next(check for check in CHECKS if check.label == label)
-    result = run_check(check, _STATISTICS.get(fold.digest, lambda: FoldStatistics(load_fold(fold))), limits)
+    (fold, *earlier), check = given.inputs.values(), next(check for check in CHECKS if check.label == label)
+    result = run_check(check, _STATISTICS.get(fold.digest, lambda: FoldStatistics(load_rows(fold))), limits)
     files = {f"checks/{label}.json": result.model_dump_json(indent=1).encode()}
     if result.status != "FAIL":
         return Output(files)
-    earlier = [load_result(stored) for name, stored in given.inputs.items() if name != FOLD]
-    verdict = _verdict_output([*earlier, result])
+    verdict = _verdict_output([*map(load_result, earlier), result])
     return Output({**files, **verdict.files}, blocks=verdict.blocks)
 
 

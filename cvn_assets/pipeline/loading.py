@@ -17,7 +17,7 @@ def load_current(study: Study, name: str, partition: Partition) -> Any:
 
 def can_have(study: Study, name: str, partition: Partition) -> bool:
     """False where the partition is not in the study, or was blocked or failed before it had this value."""
-    if not study.source.has(partition):
+    if not study.has(partition):
         return False
     artefact = study.find(name, partition)
     return bool(artefact.objects) if artefact else study.status(name, partition).state == "due"

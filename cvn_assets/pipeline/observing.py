@@ -9,6 +9,7 @@ from cvn_assets.pipeline.capturing import Cut, load_table
 from cvn_assets.pipeline.code_version import code_version
 from cvn_assets.pipeline.names import CANDLES
 from cvn_assets.pipeline.stage import Origin
+from cvn_assets.settings.dataset import Features
 from cvn_assets.store.artefacts import Output
 from cvn_assets.store.fingerprints import digest, fingerprint
 from cvn_assets.store.home import Cell
@@ -27,14 +28,14 @@ def fold_file(study: "Study", cell: Cell) -> Origin:
     return Origin(list(digests.values()), digests)
 
 
-def window(study: "Study", cell: Cell) -> Origin | None:
+def window(features: Features, study: "Study", cell: Cell) -> Origin | None:
     """The fold's dates, which rest on every crypto's candles, and the values of the user's own features."""
     if not study.source.has(cell):
         raise InputError(f"{cell} is not in {study.source.description}")
     if (windows := windows_of(study)) is None:
         return None
     values = None
-    if extra := study.settings.features.extra:
+    if extra := features.extra:
         if (seen := study.home.store.find(_observation(study, cell.crypto, extra))) is None:
             return None
         values = seen.facts["values"]
@@ -42,7 +43,7 @@ def window(study: "Study", cell: Cell) -> Origin | None:
     return Origin((dates, values), Cut(dates, extra, values))
 
 
-def observe_market(study: "Study", cell: Cell) -> None:
+def observe_market(features: Features, study: "Study", cell: Cell) -> None:
     """Read all candles, and call the user's function: it may import other files or read other data."""
     if not study.source.is_at_hand:
         study.source.require_read(cell)
@@ -50,7 +51,7 @@ def observe_market(study: "Study", cell: Cell) -> None:
     if windows_of(study) is None:
         read_all_candles(study)
         windows_of(study)
-    extra = study.settings.features.extra
+    extra = features.extra
     if extra and (key := _observation(study, cell.crypto, extra)) not in study.observed:
         candles = load_table(study.require(CANDLES, cell.crypto))
         table = extra_features(candles, extra)

@@ -7,9 +7,9 @@ from cvn_assets.pipeline.adopting import as_observed
 from cvn_assets.pipeline.calendar import read_all_candles
 from cvn_assets.pipeline.capturing import fold_file_name
 from cvn_assets.pipeline.handover import Handover
-from cvn_assets.pipeline.names import CANDLES, FOLD
+from cvn_assets.pipeline.names import CANDLES
 from cvn_assets.pipeline.study import Study
-from cvn_assets.store.home import Cell, Partition, folder_of
+from cvn_assets.store.home import Cell, Partition, Pool, folder_of
 from cvn_assets.store.latest_files import shown_object
 
 
@@ -20,7 +20,7 @@ def prepare(study: Study, partition: Partition, *, on_last_capture: bool) -> Han
         assert isinstance(partition, Cell)
         name = folder_of(partition) + fold_file_name(partition)
         shown = {name: stored} if (stored := shown_object(study.home, name)) else {}
-    elif partition and source.has(partition):
+    elif partition and study.has(partition):
         problem = _objection(lambda: _make_rows(study, partition))
     return Handover(
         settings=study.settings,
@@ -40,8 +40,14 @@ def prepare(study: Study, partition: Partition, *, on_last_capture: bool) -> Han
 def _make_rows(study: Study, partition: Partition) -> None:
     if CANDLES in study.stages:
         read_all_candles(study)
+    if isinstance(partition, Cell | Pool):
+        # A pooled model needs the rows of all its fold's cells.
+        for cell in study.cells_of(Pool(partition.fold)) if study.stages_in("pool") else ():
+            for capture in study.captures:
+                study.attempt(capture.name, cell)
     if isinstance(partition, Cell):
-        study.make(FOLD, partition)
+        for capture in study.captures:
+            study.make(capture.name, partition)
 
 
 def _objection(attempt: Callable[[], object]) -> str | None:

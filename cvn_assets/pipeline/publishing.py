@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import get_args
 
 from cvn_assets.pipeline.capturing import load_table
 from cvn_assets.pipeline.cell_status import cell_statuses
@@ -17,12 +18,13 @@ from cvn_assets.store.database import replace_results
 from cvn_assets.store.fingerprints import fingerprint
 from cvn_assets.store.following import share_report
 from cvn_assets.store.history import Manifest, add_study, latest_study
-from cvn_assets.store.home import REPORT, Cell, Partition, folder_of
+from cvn_assets.store.home import REPORT, Cell, Partition, Pool, folder_of
 
 
-def publish_cell(study: Study, cell: Cell) -> None:
-    """Make the cell's folder hold its current work, and nothing stale such as a blocked fold's models."""
-    latest_files.show(study.home, _files(study, "cell", [cell]), clearing=study.home.root / folder_of(cell))
+def publish_partition(study: Study, partition: Cell | Pool) -> None:
+    """Make its folder hold its current work, and nothing stale such as a blocked fold's models."""
+    files = _files(study, "cell" if isinstance(partition, Cell) else "pool", [partition])
+    latest_files.show(study.home, files, clearing=study.home.root / folder_of(partition))
 
 
 def publish_study(study: Study) -> None:
@@ -68,17 +70,16 @@ def mark_report(study: Study, reason: str) -> None:
 
 def current_files(study: Study) -> dict[str, str]:
     """The stored object behind each path of the home, for all work that is current."""
-    source = study.source
     return {
-        **_files(study, "study", [None]),
-        **_files(study, "crypto", source.cryptos),
-        **_files(study, "cell", source.cells),
+        path: stored
+        for scope in get_args(Scope)
+        for path, stored in _files(study, scope, study.partitions(scope)).items()
     }
 
 
 def _files(study: Study, scope: Scope, partitions: Iterable[Partition]) -> dict[str, str]:
     return {
-        folder_of(partition) + name: stored
+        folder_of(partition) + stage.branch.folder + name: stored
         for partition in partitions
         for stage in study.stages_in(scope)
         if (artefact := study.find(stage.name, partition))
@@ -89,7 +90,7 @@ def _files(study: Study, scope: Scope, partitions: Iterable[Partition]) -> dict[
 def _manifest(study: Study, files: dict[str, str]) -> Manifest:
     outcome = load_outcome(study.require(DECISION))
     # The stages that make rows differ with the kind of data, which is no change of version.
-    versions = {stage.code_version for name, stage in study.stages.items() if name not in (CANDLES, FOLD)}
+    versions = {stage.code_version for stage in study.stages.values() if stage.kind not in (CANDLES, FOLD)}
     return Manifest(
         study=study_fingerprint(study),
         finished=datetime.now(UTC).replace(microsecond=0),

@@ -9,7 +9,7 @@ from cvn_assets.evaluation.predictions_file import StudyTerms, join_predictions
 from cvn_assets.evaluation.scores import RESULT_COLUMNS
 from cvn_assets.files import spreadsheet_csv
 from cvn_assets.pipeline.cell_status import CellStatus, suspected_columns
-from cvn_assets.pipeline.modelling import PREDICTIONS_FILE, load_scores
+from cvn_assets.pipeline.scoring import load_scores, read_predictions
 from cvn_assets.pipeline.stage import Given
 from cvn_assets.settings.limits import GateLimits, Trading
 from cvn_assets.store.artefacts import Output
@@ -29,7 +29,7 @@ def gather_predictions(given: Given, trading: Trading, limits: GateLimits) -> Ou
         missing=[status.cell for status in cells if not status.scores],
         suspected_columns=suspected_columns(cells),
     )
-    parts = (status.scores.read(PREDICTIONS_FILE) for status in cells if status.scores)
+    parts = (part for status in cells if status.scores for part in read_predictions(status.scores))
     return Output({PREDICTIONS: join_predictions(parts, terms)})
 
 
@@ -38,7 +38,8 @@ def gather_results(given: Given, synthetic: bool) -> Output:
         {**row, "fingerprint": status.scores.fingerprint, "synthetic": int(synthetic)}
         for status in given.origin
         if status.scores
-        for row in load_scores(status.scores).rows
+        for scores in load_scores(status.scores)
+        for row in scores.rows
     ]
     types = {name: _FRAME_TYPES[kind] for name, kind in TABLE_COLUMNS.items()}
     frame = pd.DataFrame(rows, columns=list(TABLE_COLUMNS)).astype(types)

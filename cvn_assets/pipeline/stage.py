@@ -6,15 +6,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from cvn_assets.pipeline.branches import Branch
 from cvn_assets.pipeline.code_version import code_version
 from cvn_assets.store.artefacts import Artefact, Output
 from cvn_assets.store.fingerprints import fingerprint
-from cvn_assets.store.home import Cell, Partition
+from cvn_assets.store.home import Cell, Partition, Pool
 
 if TYPE_CHECKING:
     from cvn_assets.pipeline.study import Study
 
-Scope = Literal["study", "crypto", "cell"]
+Scope = Literal["study", "crypto", "pool", "cell"]
 
 
 class Origin(NamedTuple):
@@ -59,6 +60,13 @@ class Stage:
     on_demand: bool = False
     """Cheap enough for a later stage to make it, where otherwise that stage would refuse to run."""
     templates: tuple[Path, ...] = ()
+    branch: Branch = field(default_factory=Branch)
+    """The rows that it captures or checks."""
+
+    @property
+    def kind(self) -> str:
+        """Its name, whichever rows it is for."""
+        return self.branch.kind_of(self.name)
 
     @property
     def code_version(self) -> str:
@@ -68,3 +76,12 @@ class Stage:
     def version(self) -> str:
         """Of its code and its settings."""
         return fingerprint(self.code_version, dict(self.settings))[:12]
+
+
+def narrowed(partition: Partition, scope: Scope) -> Partition:
+    """The partition of an earlier stage, of that scope, which this partition depends on."""
+    if scope == "study":
+        return None
+    if isinstance(partition, Cell) and scope != "cell":
+        return partition.crypto if scope == "crypto" else Pool(partition.fold)
+    return partition

@@ -1,20 +1,21 @@
 """A study: settings over a home. It says where each stage stands, and makes the stages that are due."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from cvn_assets.errors import CvnError, InputError, NotClearedError, StaleError, StorageError
+from cvn_assets.pipeline.names import FOLD, VERDICT
 from cvn_assets.pipeline.placement import refuse_overlap
 from cvn_assets.pipeline.sources import Source, source_of
-from cvn_assets.pipeline.stage import Given, Origin, Scope, Stage
+from cvn_assets.pipeline.stage import Given, Origin, Scope, Stage, narrowed
 from cvn_assets.pipeline.stages import stages_of
 from cvn_assets.settings.study import Settings
 from cvn_assets.store.artefacts import Artefact, Failure
 from cvn_assets.store.fingerprints import fingerprint
-from cvn_assets.store.home import Cell, Home, Partition
+from cvn_assets.store.home import Cell, Home, Partition, Pool
 from cvn_assets.store.stored_settings import StoredSettings
 
 _NOT_EVALUATED = "not evaluated with the present data and settings"
@@ -60,6 +61,25 @@ class Study:
     def stages_in(self, scope: Scope) -> list[Stage]:
         return [stage for stage in self.stages.values() if stage.scope == scope]
 
+    def stages_named(self, names: Iterable[str]) -> list[Stage]:
+        return [self.stages[name] for name in names if name in self.stages]
+
+    def partitions(self, scope: Scope) -> Sequence[Partition]:
+        if scope == "pool":
+            return sorted({Pool(cell.fold) for cell in self.source.cells})
+        return [None] if scope == "study" else self.source.cryptos if scope == "crypto" else self.source.cells
+
+    def has(self, partition: Partition) -> bool:
+        return bool(self.cells_of(partition)) if isinstance(partition, Pool) else self.source.has(partition)
+
+    def cells_of(self, pool: Pool) -> list[Cell]:
+        return [cell for cell in self.source.cells if cell.fold == pool.fold]
+
+    @property
+    def captures(self) -> list[Stage]:
+        """The stages that make a cell's rows: one for each distinct set of features and label."""
+        return [stage for stage in self.stages_in("cell") if stage.kind == FOLD]
+
     @property
     def roll_up(self) -> list[Stage]:
         """The stages of the whole study that follow the cells."""
@@ -72,6 +92,12 @@ class Study:
             if later.intersection(stage.after):
                 later.add(stage.name)
         return later - {name}
+
+    @cached_property
+    def after_forensics(self) -> set[str]:
+        """The stages that wait for a cell's verdict."""
+        verdicts = [stage.name for stage in self.stages_in("cell") if stage.kind == VERDICT]
+        return set().union(*map(self.following, verdicts))
 
     def status(self, name: str, partition: Partition = None) -> Status:
         """Computes and writes nothing."""
@@ -112,6 +138,16 @@ class Study:
         self.assume(name, partition, artefact)
         return Made(artefact, reused=found is not None)
 
+    def attempt(self, name: str, partition: Partition) -> None:
+        """Make the stage if it can be made. A fault on the way is in the store, and so in its status."""
+        try:
+            self.make(name, partition)
+        except StorageError:
+            raise
+        except CvnError:
+            if self.status(name, partition).state == "due":
+                raise
+
     def assume(self, name: str, partition: Partition, artefact: Artefact) -> None:
         """Take this for the stage's artefact, for as long as this instance lives."""
         self._statuses[name, partition] = _status_of(name, artefact)
@@ -149,17 +185,17 @@ class Study:
         """Of the stage's code, settings, inputs and origin. None while the origin is unknown."""
         origin = stage.origin(self, partition) if stage.origin else Origin(None, None)
         inputs = {
-            name: self.require(name, _narrowed(partition, self.stages[name].scope)) for name in stage.reads
+            name: self.require(name, narrowed(partition, self.stages[name].scope)) for name in stage.reads
         }
         given = Given(partition, inputs, origin and origin.value)
         digests = [artefact.digest for artefact in inputs.values()]
-        return origin and fingerprint(stage.name, stage.version, partition, digests, origin.key), given
+        return origin and fingerprint(stage.kind, stage.version, partition, digests, origin.key), given
 
     def _parents(self, stage: Stage, partition: Partition) -> Iterator[tuple[Stage, Partition]]:
-        """A stage of the whole study does not wait for cells: it reports on those that are missing."""
+        """A stage that gathers cells does not wait for them: it goes on without those that are missing."""
         for earlier in map(self.stages.__getitem__, stage.after):
-            if stage.scope != "study" or earlier.scope == "study":
-                yield earlier, _narrowed(partition, earlier.scope)
+            if stage.scope == "cell" or earlier.scope != "cell":
+                yield earlier, narrowed(partition, earlier.scope)
 
     def _stage(self, name: str) -> Stage:
         if name not in self.stages:
@@ -169,13 +205,6 @@ class Study:
 
 def _status_of(name: str, artefact: Artefact) -> Status:
     return Status("blocked" if artefact.blocks else "done", name, artefact.blocks, artefact)
-
-
-def _narrowed(partition: Partition, scope: Scope) -> Partition:
-    """The partition of an earlier stage, of that scope, which this partition depends on."""
-    if scope == "study":
-        return None
-    return partition.crypto if scope == "crypto" and isinstance(partition, Cell) else partition
 
 
 def _refusal(stage: Stage, partition: Partition, status: Status) -> str:

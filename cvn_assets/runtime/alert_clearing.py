@@ -8,14 +8,15 @@ from urllib.parse import quote
 
 import dagster as dg
 
-from cvn_assets.defs.partitions import PARTITION_TAG, partition_of
+from cvn_assets.defs.partitions import PARTITION_TAG, partition_key, partition_of
 from cvn_assets.errors import CvnError
 from cvn_assets.pipeline.names import FOLD, VERDICT
+from cvn_assets.pipeline.stage import narrowed
 from cvn_assets.pipeline.study import Status, Study
 from cvn_assets.runtime.alert_ledger import Incident
 from cvn_assets.runtime.alert_text import Notice
 from cvn_assets.store.fingerprints import fingerprint
-from cvn_assets.store.home import Cell
+from cvn_assets.store.home import Cell, Pool
 
 UNREADABLE = (CvnError, OSError, ValueError)
 """What a mistyped partition or a missing data folder raises."""
@@ -32,14 +33,11 @@ def is_what_if(run: dg.DagsterRun) -> bool:
 def status_of(study: Study, step: str, key: str | None) -> Status | None:
     """None unless both the step and the partition are the study's."""
     with suppress(*UNREADABLE):
-        partition, stage = partition_of(key), study.stages.get(step)
-        if stage and study.source.has(partition):
-            if stage.scope == "study":
-                return study.status(step)
-            if stage.scope == "crypto" and partition:
-                return study.status(step, partition.crypto if isinstance(partition, Cell) else partition)
-            if isinstance(partition, Cell):
-                return study.status(step, partition)
+        stages = study.stages_named([step])
+        if stages and study.has(partition := partition_of(key, stages)):
+            own = narrowed(partition, stages[0].scope)
+            if own in study.partitions(stages[0].scope):
+                return study.status(step, own)
     return None
 
 
@@ -47,10 +45,14 @@ def is_of_study(study: Study, steps: Collection[str], key: str | None) -> bool:
     return bool(steps) and all(status_of(study, step, key) for step in steps)
 
 
-def data_of(study: Study, key: str | None) -> str:
+def data_of(study: Study, steps: Iterable[str], key: str | None) -> str:
     """A cell's captured fold, or failing that the files behind the partition."""
     with suppress(*UNREADABLE):
-        partition = partition_of(key)
+        partition = partition_of(key, study.stages_named(steps))
+        if isinstance(partition, Pool):
+            return fingerprint(
+                [data_of(study, (), partition_key(cell)) for cell in study.cells_of(partition)]
+            )
         if isinstance(partition, Cell) and (fold := study.find(FOLD, partition)):
             return fold.digest
         if partition and study.source.has(partition) and not study.source.is_synthetic:
@@ -80,7 +82,8 @@ def review(
 
 def passes(study: Study, steps: Iterable[str], key: str | None) -> bool:
     """Those steps are done. A cell must also be cleared by forensics, and have no stage that failed."""
-    needed, partition = [step for step in steps if step in study.stages], partition_of(key)
+    stages = study.stages_named(steps)
+    needed, partition = [stage.name for stage in stages], partition_of(key, stages)
     if isinstance(partition, Cell):
         if _states(study, partition) & {"blocked", "failed"}:
             return False
@@ -97,8 +100,8 @@ def _clearing(
     if not incident.is_of_study:
         is_redone = _is_redone(instance, incident)
         return replace(cleared, finding="A later run of it succeeded.") if is_redone else None
-    partition = partition_of(key)
-    if not study.source.has(partition):
+    partition = partition_of(key, study.stages_named(steps))
+    if not study.has(partition):
         return replace(cleared, kind="left", finding="It has left the study, and was not shown to pass.")
     if not (kept := [step for step in steps if step in study.stages]):
         return replace(
@@ -127,7 +130,7 @@ def _is_back(study: Study, incident: Incident) -> bool:
     return any(
         (status := status_of(study, step, incident.partition))
         and (status.state, status.stage) == ("blocked", step)
-        and incident.data == data_of(study, incident.partition)
+        and incident.data == data_of(study, incident.steps, incident.partition)
         for step in incident.steps
     )
 

@@ -133,7 +133,7 @@ class _RunReader:
         self, kind: Kind, steps: list[str], name: str, finding: str, logs: str, *, advice: str | None = None
     ) -> Incident:
         """`logs` filters the run's log down to the cause. Only a check has `advice`, which may be empty."""
-        where = describe_partition(self.key) or self.run.job_name
+        where = describe_partition(self.key, self.study.stages_named(steps)) or self.run.job_name
         link = f"/runs/{self.run.run_id}" + (f"?logs={quote(logs, ':')}" if logs else "")
         is_ours = is_of_study(self.study, steps, self.key)
         return Incident(
@@ -150,7 +150,7 @@ class _RunReader:
             job=self.run.job_name,
             run_number=self.number,
             steps=steps,
-            data=data_of(self.study, self.key),
+            data=data_of(self.study, steps, self.key),
             error=fingerprint(_FIGURES.sub("", storable(finding))) if advice is None else "",
             is_of_study=is_ours,
             is_in_store=is_ours and not passes(self.study, steps, self.key),

@@ -6,7 +6,7 @@ from functools import cache
 
 import dagster as dg
 
-from cvn_assets.defs.jobs import CELL_JOB, PROOF_JOB
+from cvn_assets.defs.jobs import CELL_JOB, POOL_JOB, PROOF_JOB
 from cvn_assets.defs.partitions import partition_key
 from cvn_assets.defs.step import REUSED
 from cvn_assets.errors import CvnError
@@ -17,7 +17,7 @@ from cvn_assets.runtime.launching import Launcher
 from cvn_assets.runtime.own_process import tune_own_process
 from cvn_assets.runtime.processes import settle_in
 from cvn_assets.store.database import plain_database_errors
-from cvn_assets.store.home import Cell, Home
+from cvn_assets.store.home import Cell, Home, Pool
 
 
 def start(log_level: int, environment: dict[str, str]) -> None:
@@ -30,16 +30,18 @@ def start(log_level: int, environment: dict[str, str]) -> None:
 
 
 @plain_database_errors()
-def run_cell(home: Home, batch: str, cell: Cell, assets: list[str], on_workers: bool) -> bool:
+def run_assets(home: Home, batch: str, partition: Cell | Pool, assets: list[str], on_workers: bool) -> bool:
     """Returns whether a check or a model had to be computed."""
     launcher = _launcher(home, batch)
     launch = launcher.run_on_workers if on_workers else launcher.run_here
-    result = launch(CELL_JOB, str(partition_key(cell)), assets)
+    result = launch(
+        CELL_JOB if isinstance(partition, Cell) else POOL_JOB, str(partition_key(partition)), assets
+    )
     made = [event.materialization for event in result.get_asset_materialization_events()]
     return any(
         not asset.metadata[REUSED].value
         for asset in made
-        if asset.asset_key.to_user_string() not in (FOLD, COMPARISON)
+        if FOLD not in (name := asset.asset_key.to_user_string()) and name != COMPARISON
     )
 
 

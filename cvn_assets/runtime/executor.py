@@ -8,14 +8,14 @@ import dagster as dg
 
 from cvn_assets.defs.failures import plain_failures
 from cvn_assets.defs.jobs import STORED_CAPTURE_JOB
-from cvn_assets.defs.partitions import partition_of
+from cvn_assets.defs.partitions import PARTITION_TAG, partition_of
 from cvn_assets.pipeline.handover import offering
 from cvn_assets.pipeline.preparing import prepare
-from cvn_assets.pipeline.publishing import publish_cell
+from cvn_assets.pipeline.publishing import publish_partition
 from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime.broker import broker_url, queue_executor
 from cvn_assets.store.bucket import patiently
-from cvn_assets.store.home import Cell, Home
+from cvn_assets.store.home import Cell, Home, Pool
 from cvn_assets.store.leases import leased
 
 
@@ -48,19 +48,20 @@ class _OnWorkers(dg.Executor):
             plain_failures(),
             patiently(),
             leased(home, "runs", run.run_id),
-            _handing_over(home, run) if home.bucket else nullcontext(),
+            _handing_over(home, run, execution_plan.step_keys_to_execute) if home.bucket else nullcontext(),
         ):
             yield from self._queue.execute(plan_context, execution_plan)
 
 
 @contextmanager
-def _handing_over(home: Home, run: dg.DagsterRun) -> Iterator[None]:
-    study, partition = Study(home), partition_of(run.tags.get("dagster/partition"))
+def _handing_over(home: Home, run: dg.DagsterRun, steps: list[str]) -> Iterator[None]:
+    study = Study(home)
+    partition = partition_of(run.tags.get(PARTITION_TAG), study.stages_named(steps))
     on_last_capture = run.job_name == STORED_CAPTURE_JOB
     with offering(home, run.run_id, prepare(study, partition, on_last_capture=on_last_capture)):
         try:
             yield
         finally:
             # The workers have shown their work only in homes of their own.
-            if isinstance(partition, Cell) and not on_last_capture:
-                publish_cell(study.refreshed(), partition)
+            if isinstance(partition, Cell | Pool) and not on_last_capture:
+                publish_partition(study.refreshed(), partition)

@@ -1,8 +1,9 @@
 """What the sensors do when a file, a setting or the stored work has changed."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 
@@ -14,7 +15,7 @@ from cvn_assets.defs.partitions import partition_key
 from cvn_assets.errors import CvnError
 from cvn_assets.pipeline.adopting import as_it_stands
 from cvn_assets.pipeline.cell_status import cell_statuses
-from cvn_assets.pipeline.names import CANDLES, DECISION, VERDICT
+from cvn_assets.pipeline.names import CANDLES, DECISION
 from cvn_assets.pipeline.publishing import mark_report, publish_study, why_out_of_date
 from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime.activity import GROUP_TAG
@@ -52,23 +53,37 @@ def check_changed_cells(instance: dg.DagsterInstance, loaded: Study) -> dg.Senso
     ):
         return dg.SensorResult(skip_reason="Waiting for every crypto's candles to pass their checks.")
     stages = [stage for stage in study.stages_in("cell") if stage.name in loaded.stages]
-    forensics = study.stages.keys() - study.following(VERDICT)
+    forensics = study.stages.keys() - study.after_forensics
     wanted = not_shown(instance, study, stages, study.source.cells)
     for cell in _cells_to_watch(instance, study):
         due = [s.name for s in stages if s.name in forensics and study.status(s.name, cell).state == "due"]
         wanted[cell] = wanted.get(cell, []) + due
+    return _requests(instance, study, wanted, otherwise="No cell needs to be checked again.")
+
+
+def show_pooled_work(instance: dg.DagsterInstance, loaded: Study) -> dg.SensorResult:
+    """A run of one cell makes the pooled models that it needs, but cannot record assets of a whole fold."""
+    study = Study(loaded.home)
+    stages = [stage for stage in study.stages_in("pool") if stage.name in loaded.stages]
+    wanted = not_shown(instance, study, stages, study.partitions("pool"))
+    return _requests(instance, study, wanted, otherwise="All pooled work is shown.")
+
+
+def _requests(
+    instance: dg.DagsterInstance, study: Study, wanted: Mapping[Any, list[str]], otherwise: str
+) -> dg.SensorResult:
     version, tags = _occasion(instance, study.home), _new_group()
     runs = [
         dg.RunRequest(
-            fingerprint(version, cell, names),
-            partition_key=partition_key(cell),
+            fingerprint(version, partition, names),
+            partition_key=partition_key(partition),
             asset_selection=list(map(dg.AssetKey, names)),
             tags=tags,
         )
-        for cell, names in wanted.items()
+        for partition, names in wanted.items()
         if names
     ]
-    return dg.SensorResult(runs, skip_reason=None if runs else "No cell needs to be checked again.")
+    return dg.SensorResult(runs, skip_reason=None if runs else otherwise)
 
 
 def mark_if_out_of_date(home: Home) -> dg.SensorResult | None:

@@ -35,6 +35,14 @@ def plan(
     return {partition: names for partition, names in due.items() if names}
 
 
+def in_rounds(study: Study) -> list[list[Stage]]:
+    """The stages of cells and pools, in groups that each need all of the one before to be over."""
+    per_cell, per_pool = study.stages_in("cell"), study.stages_in("pool")
+    late = set().union(*(study.following(stage.name) for stage in per_pool))
+    early = [stage for stage in per_cell if stage.name not in late]
+    return list(filter(None, [early, per_pool, [stage for stage in per_cell if stage.name in late]]))
+
+
 def not_shown(
     instance: dg.DagsterInstance, study: Study, stages: Sequence[Stage], partitions: Sequence[_Part]
 ) -> dict[_Part, list[str]]:

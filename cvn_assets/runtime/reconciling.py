@@ -87,24 +87,21 @@ def _current_versions(study: Study) -> _Versions:
     grid = product(source.cryptos, {cell.fold for cell in source.cells})
     partitions: dict[Scope, Sequence[Partition]] = {
         "crypto": source.cryptos,
+        "pool": study.partitions("pool"),
         "cell": list(starmap(Cell, grid)),
     }
     return {
-        (name, partition_key(part)): data_version(study, name, part) if source.has(part) else HOLE
+        (name, partition_key(part)): data_version(study, name, part) if study.has(part) else HOLE
         for name, stage in study.stages.items()
         for part in partitions.get(stage.scope, ())
     }
 
 
 def _red_places(study: Study) -> set[_Place]:
-    partitions: dict[Scope, Sequence[Partition]] = {
-        "crypto": study.source.cryptos,
-        "cell": study.source.cells,
-    }
     return {
         (name, partition_key(part))
         for name, stage in study.stages.items()
-        for part in partitions.get(stage.scope, [None])
+        for part in study.partitions(stage.scope)
         if (status := study.status(name, part)).stage == name and status.state in ("blocked", "failed")
     }
 

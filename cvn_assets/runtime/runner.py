@@ -8,6 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import dagster as dg
 from joblib import cpu_count
@@ -18,23 +19,24 @@ from cvn_assets.errors import CvnError
 from cvn_assets.events import log_event, logger
 from cvn_assets.pipeline.cell_status import cell_statuses
 from cvn_assets.pipeline.names import DERIVATIVES
-from cvn_assets.pipeline.publishing import mark_report, publish_cell, publish_study, why_out_of_date
+from cvn_assets.pipeline.publishing import mark_report, publish_partition, publish_study, why_out_of_date
+from cvn_assets.pipeline.stage import Stage
 from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime import cell_process
 from cvn_assets.runtime.alerts import send_alerts
 from cvn_assets.runtime.instance import open_instance
-from cvn_assets.runtime.planning import plan
+from cvn_assets.runtime.planning import in_rounds, plan
 from cvn_assets.runtime.processes import process_pool
 from cvn_assets.runtime.reconciling import reconcile
 from cvn_assets.runtime.recovery import end_batch_runs, end_lost_runs
 from cvn_assets.runtime.workers import require_workers
 from cvn_assets.store.database import plain_database_errors
-from cvn_assets.store.home import Cell
+from cvn_assets.store.home import Cell, Pool
 
 _WATCH_SECONDS = 2
 
-Progress = Callable[[int], None]
-"""Told how many cells are done."""
+Progress = Callable[[int, int], None]
+"""Told how many runs are done, and of how many at most."""
 
 
 def run_study(study: Study, workers: int | None, progress: Progress) -> tuple[Study, int]:
@@ -64,20 +66,35 @@ class _Batch:
         self.on_workers = study.settings.execution.executor == "celery"
 
     def run(self, progress: Progress) -> tuple[Study, int]:
-        cells = self.study.source.cells
         self.study.home.remove_abandoned_writes()
         reconcile(self.instance, self.study)
         self._run_upstream()
-        due = plan(self.instance, self.study, self.study.stages_in("cell"), cells)
-        progress(len(cells) - len(due))
-        computed = 0
-        if due:
+        rounds, computed = in_rounds(self.study), set[Cell]()
+        # What a later round has to run is known only once the earlier ones are over.
+        most = [self._due(stages) for stages in rounds]
+        total, done = sum(map(len, most)), 0
+        progress(done, total)
+        if total:
             if self.on_workers:
                 require_workers()
-            with self._pool(len(due)) as pool:
-                computed = self._run_cells(pool, due, lambda left: progress(len(cells) - left))
+            with self._pool(total) as pool:
+                for stages in rounds:
+                    for partition, was_computed in self._run_all(pool, self._due(stages)):
+                        cells = [partition] if isinstance(partition, Cell) else self.study.cells_of(partition)
+                        computed.update(cells if was_computed else ())
+                        progress(done := done + 1, total)
+                    self.study = self.study.refreshed()
         end_batch_runs(self.instance)
-        return self._roll_up(), computed
+        return self._roll_up(), len(computed)
+
+    def _due(self, stages: list[Stage]) -> dict[Any, list[str]]:
+        due = plan(self.instance, self.study, stages, self.study.partitions(stages[0].scope))
+        # What an earlier round has just failed at would only fail again.
+        return {
+            partition: names
+            for partition, names in due.items()
+            if (status := self.study.status(names[0], partition)).state != "failed" or status.stage in names
+        }
 
     def _run_upstream(self) -> None:
         study = self.study
@@ -94,7 +111,7 @@ class _Batch:
         # Folds that nobody can read are bad input, and no study.
         if all(status.is_unreadable for status in cells):
             for status in cells:
-                publish_cell(study, status.cell)
+                publish_partition(study, status.cell)
             mark_report(study, "None of the fold files can be read.")
             return study
         if plan(self.instance, study, study.roll_up, [None]):
@@ -133,20 +150,19 @@ class _Batch:
             for run in runs:
                 run.result()
 
-    def _run_cells(self, pool: ProcessPoolExecutor, due: dict[Cell, list[str]], report_left: Progress) -> int:
-        waiting = {
-            pool.submit(
-                cell_process.run_cell, self.study.home, self.name, cell, assets, self.on_workers
-            ): cell
-            for cell, assets in due.items()
-        }
-        computed = 0
+    def _run_all(
+        self, pool: ProcessPoolExecutor, due: dict[Cell | Pool, list[str]]
+    ) -> Iterator[tuple[Cell | Pool, bool]]:
+        """Each partition as its run ends, and whether a check or a model had to be computed for it."""
+        run = partial(cell_process.run_assets, self.study.home, self.name)
+        waiting = {pool.submit(run, part, assets, self.on_workers): part for part, assets in due.items()}
         while waiting:
             for finished in wait(waiting, _WATCH_SECONDS, FIRST_COMPLETED).done:
-                cell = waiting.pop(finished)
-                computed += finished.result()
-                log_event("cell_finished", crypto=cell.crypto, fold=cell.fold, left=len(waiting))
-                report_left(len(waiting))
+                partition = waiting.pop(finished)
+                was_computed = finished.result()
+                log_event(
+                    f"{type(partition).__name__.lower()}_finished", **partition._asdict(), left=len(waiting)
+                )
+                yield partition, was_computed
             if self.on_workers:
                 end_lost_runs(self.instance, self.study)
-        return computed

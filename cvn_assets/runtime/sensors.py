@@ -5,7 +5,7 @@ from functools import partial
 
 import dagster as dg
 
-from cvn_assets.defs.jobs import CANDLES_JOB, CELL_JOB, ROLLUP_JOB
+from cvn_assets.defs.jobs import CANDLES_JOB, CELL_JOB, POOL_JOB, ROLLUP_JOB
 from cvn_assets.errors import CvnError
 from cvn_assets.pipeline.names import CANDLES
 from cvn_assets.pipeline.study import Study
@@ -17,6 +17,7 @@ from cvn_assets.runtime.following import (
     inputs_version,
     mark_if_out_of_date,
     refresh_roll_up,
+    show_pooled_work,
 )
 from cvn_assets.runtime.reconciling import latest_inputs_version
 from cvn_assets.runtime.recovery import end_batch_runs, end_lost_runs
@@ -45,6 +46,11 @@ def build_sensors(loaded: Study) -> list[dg.SensorDefinition]:
         """Runs F1 to F6 again on each cell whose file or settings have changed. It trains nothing."""
         return _on_change(context, home, partial(check_changed_cells, context.instance, loaded))
 
+    @sensor(job_name=POOL_JOB)
+    def pooled_work(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        """Records the pooled checks and models that runs of single cells have made."""
+        return _on_change(context, home, partial(show_pooled_work, context.instance, loaded))
+
     @sensor(job_name=ROLLUP_JOB)
     def refresh_report(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         """Rolls the study up once its cells are done, or else marks the last one as out of date."""
@@ -65,7 +71,8 @@ def build_sensors(loaded: Study) -> list[dg.SensorDefinition]:
                 end_batch_runs(context.instance)
         end_lost_runs(context.instance, Study(home))
 
-    return [data_files, changed_cells, refresh_report, alerts, lost_runs]
+    for_pools = [pooled_work] if loaded.stages_in("pool") else []
+    return [data_files, changed_cells, *for_pools, refresh_report, alerts, lost_runs]
 
 
 def _on_change(

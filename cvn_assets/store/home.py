@@ -38,8 +38,17 @@ class Cell(NamedTuple):
         return f"{self.crypto} fold {self.fold}"
 
 
-Partition = Cell | str | None
-"""What a stage works on: a cell, a crypto, or the study as a whole."""
+class Pool(NamedTuple):
+    """All cryptos in one fold."""
+
+    fold: int
+
+    def __str__(self) -> str:
+        return f"pooled fold {self.fold}"
+
+
+Partition = Cell | Pool | str | None
+"""What a stage works on: a cell, a pool, a crypto, or the study as a whole."""
 
 
 def key_of(crypto: str) -> str:
@@ -55,6 +64,8 @@ def folder_of(partition: Partition) -> str:
     """Where in the home a partition's files are shown, with a closing slash unless it is the home itself."""
     if isinstance(partition, Cell):
         return f"cells/{key_of(partition.crypto)}/{partition.fold}/"
+    if isinstance(partition, Pool):
+        return f"cells/@pooled/{partition.fold}/"
     return "" if partition is None else f"cells/{key_of(partition)}/"
 
 

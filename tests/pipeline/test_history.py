@@ -102,7 +102,7 @@ def test_a_file_that_changes_during_a_run_leaves_the_last_study_the_latest(finis
     (before,), results = history(finished), finished.results()
     study = adopt(open_home(finished.home), None, None, None)
 
-    study, _ = run_study(study, 1, progress=lambda _: finished.spoil("AAA", 1))
+    study, _ = run_study(study, 1, progress=lambda *_: finished.spoil("AAA", 1))
 
     assert [entry["study"] for entry in history(finished)] == [before["study"]]
     pd.testing.assert_frame_equal(finished.results(), results)

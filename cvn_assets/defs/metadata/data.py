@@ -11,8 +11,9 @@ from cvn_assets.defs.metadata.presentation import DeclaredCheck, Described, Pres
 from cvn_assets.errors import InputError
 from cvn_assets.market.quality import CandleSummary, describe_candles
 from cvn_assets.pipeline.calendar import histories, read_all_candles
-from cvn_assets.pipeline.capturing import load_fold, load_table
+from cvn_assets.pipeline.capturing import load_table
 from cvn_assets.pipeline.names import CANDLES, FOLD
+from cvn_assets.pipeline.pooling import load_rows
 from cvn_assets.pipeline.study import Study
 from cvn_assets.store.artefacts import Artefact
 from cvn_assets.store.home import Cell
@@ -70,20 +71,23 @@ def _range_check(study: Study, crypto: str) -> Iterator[dg.AssetCheckResult]:
 
 
 def _describe_fold(_study: Study, _cell: Cell, stored: Artefact) -> Described:
-    fold = load_fold(stored)
+    if stored.blocks:
+        return {}, []
+    fold = load_rows(stored)
     splits = {name: split for name, split in fold.splits.items() if len(split)}
     rows = [
         {"split": name, "rows": len(split), "buy_rate": float(np.mean(split.label == 1))}
         | (
             {}
             if split.timestamp is None
-            else {"first": str(split.timestamp[0])[:19], "last": str(split.timestamp[-1])[:19]}
+            else {"first": str(split.timestamp.min())[:19], "last": str(split.timestamp.max())[:19]}
         )
         for name, split in splits.items()
     ]
     metadata = {"dagster/row_count": sum(map(len, splits.values())), "features": len(fold.feature_names)}
     notes = {"notes": " ".join(fold.notes)} if fold.notes else {}
-    return {**metadata, "splits": table(rows), **notes}, []
+    cryptos = {"cryptos": ", ".join(fold.cryptos)} if fold.cryptos else {}
+    return {**metadata, "splits": table(rows), **cryptos, **notes}, []
 
 
 PRESENTATIONS = {

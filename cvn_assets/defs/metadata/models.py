@@ -3,14 +3,14 @@
 import dagster as dg
 
 from cvn_assets.defs.metadata.presentation import DeclaredCheck, Described, Presentation, table
-from cvn_assets.pipeline.modelling import load_fit, load_proof, load_scores
-from cvn_assets.pipeline.names import COMPARISON, DERIVATIVES, model_name
+from cvn_assets.pipeline.modelling import load_fit, load_proof
+from cvn_assets.pipeline.names import COMPARISON, DERIVATIVES
+from cvn_assets.pipeline.scoring import load_scores
 from cvn_assets.pipeline.study import Study
 from cvn_assets.report.thumbnails import line_chart
 from cvn_assets.store.artefacts import Artefact
 from cvn_assets.store.home import Cell, folder_of
 
-MODEL_PREFIX = model_name("")
 _SHOWN_SCORES = (
     *("variant", "auc", "f1_buy", "always_buy_f1", "theta"),
     *("theta_trade", "n_trades_at_theta_trade", "expectancy_net_at_theta_trade"),
@@ -42,14 +42,19 @@ def _describe_fit(_study: Study, _cell: Cell, stored: Artefact) -> Described:
 
 
 def _describe_comparison(study: Study, cell: Cell, stored: Artefact) -> Described:
-    scores = load_scores(stored)
+    by_label = load_scores(stored)
     ece: dict[str, dict[str, object]] = {}
-    for row in scores.rows:
+    for row in (row for scores in by_label for row in scores.rows):
         ece.setdefault(row["variant"], {"variant": row["variant"]})[row["calibration"]] = row["ece_hold"]
-    chart = line_chart(scores.reliability, x_label="predicted", y_label="observed", diagonal=True)
+    curves = {name: curve for scores in by_label for name, curve in scores.reliability.items()}
+    chart = line_chart(curves, x_label="predicted", y_label="observed", diagonal=True)
     metadata = {
         "scores": table(
-            [{name: scores.row_of(one)[name] for name in _SHOWN_SCORES} for one in scores.variants]
+            [
+                {name: scores.row_of(one)[name] for name in _SHOWN_SCORES}
+                for scores in by_label
+                for one in scores.variants
+            ]
         ),
         "ece_hold": table(list(ece.values())),
         "reliability": dg.MetadataValue.md(chart),
@@ -58,7 +63,7 @@ def _describe_comparison(study: Study, cell: Cell, stored: Artefact) -> Describe
     return metadata, []
 
 
-MODEL = Presentation("models", ("xgboost",), _describe_fit)
+MODEL = Presentation("models", (), _describe_fit)
 PRESENTATIONS = {
     DERIVATIVES: Presentation("models", ("python",), _describe_proof, _PROOF_CHECKS),
     COMPARISON: Presentation("models", ("scipy",), _describe_comparison),

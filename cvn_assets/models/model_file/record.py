@@ -24,6 +24,7 @@ class TrainingRecord(BaseModel):
     bar_seconds: int | None
     """The usual time between train rows, where they have times."""
     versions: dict[str, str]
+    importance: tuple[float, ...] = ()
 
 
 def usual_step_seconds(times: NDArray | None) -> int | None:
