@@ -1,6 +1,10 @@
+import tomllib
+
 import pytest
 import tomli_w
 
+from cvn_assets.errors import SettingsError
+from cvn_assets.settings.file import load_settings
 from cvn_assets.settings.study import Settings
 from cvn_assets.settings.training import Loss
 from cvn_assets.store.home import Home
@@ -55,3 +59,72 @@ def test_settings_stored_in_format_1_keep_their_meaning(tmp_path):
     assert [read.settings.trees_of(name).max_depth for name in ("none", "standard", "smooth")] == [2, 4, 4]
     read.write(home)
     assert StoredSettings.read(home) == read
+
+
+IDEAS = {
+    "pooled": {"pooled": True, "features": {"series": {"funding": "f.csv"}}, "weights": {"half_life": "60d"}},
+    "context": {"base": "pooled", "features": {"market": ["ETH", "BTC"]}, "weights": {"half_life": False}},
+    "light": {"learner": "LightGBM"},
+    "wide": {"label": {"take_profit_atr": [1.5, 2, 3]}},
+    "focused": {"base": "class_balanced", "gamma": 1},
+}
+
+
+def test_a_variant_is_its_base_with_what_it_names_changed(tmp_path):
+    settings = Settings(variants=IDEAS, trees={"max_depth": 3})
+
+    assert settings.differences("context") == {
+        "pooled": True,
+        "features.market": ["BTC", "ETH"],
+        "features.series.funding": "f.csv",
+    }
+    assert settings.differences("light") == {"learner": "lightgbm"}
+    assert settings.differences("focused") == {"gamma": 1, "alpha": 0.75}
+    assert [name for name in settings.variant_names if "wide" in name] == [
+        "wide_take_profit_atr_2",
+        "wide_take_profit_atr_3",
+    ]
+    StoredSettings(settings).write(Home(tmp_path))
+    assert StoredSettings.read(Home(tmp_path)).settings == settings
+
+
+def test_added_variants_start_from_the_gates_baseline():
+    settings = Settings(variants=IDEAS, gate={"baseline": "context"})
+
+    assert settings.differences("light") == {"learner": "lightgbm"}
+    assert settings.recipe_of("light").pooled
+    assert settings.differences("pooled") == {"features.market": [], "weights.half_life": "60d"}
+
+
+def test_only_a_list_of_lists_sweeps_a_key_that_takes_a_list():
+    settings = Settings(variants={"slow": {"features": {"timeframes": [["4h"], ["4h", "1d"]]}}})
+
+    assert settings.variant_names[5:] == ["slow_timeframes_4h", "slow_timeframes_4h_1d"]
+
+
+def test_a_variants_files_are_found_beside_the_settings_file(tmp_path):
+    path = tmp_path / "cvn.toml"
+    path.write_text('[variants.x.features]\nextra = "my.py:make"\nseries.rate = "rates/{crypto}.csv"')
+
+    features = load_settings(path).recipe_of("x").features
+
+    assert features.extra == f"{tmp_path}/my.py:make"
+    assert features.series == {"rate": f"{tmp_path}/rates/{{crypto}}.csv"}
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ('variants.x.base = "y"', "the base of 'x' is 'y', which is no variant"),
+        ('variants = {x.base = "y", y.base = "x"}', "x → y → x"),
+        ('gate.baseline = "pooled"', "gate.baseline is 'pooled', which is no variant"),
+        ("variants.none.enabled = false", "must stay enabled"),
+        ('variants.x.learner = "forest"', "variants.x.learner"),
+        ('variants.x.weights.half_life = "3M"', "no length of time"),
+        ("variants.x.label.take_profit = 2", "did you mean 'take_profit_atr'"),
+        ('data.folds = "f"\nvariants.x.label.horizon_bars = 8', "'x' needs candles"),
+    ],
+)
+def test_a_variant_that_cannot_be_made_is_refused(text, complaint):
+    with pytest.raises(SettingsError, match=complaint):
+        Settings.checked(tomllib.loads(text))
