@@ -8,6 +8,7 @@ import typer
 
 from cvn_assets.cli.interrupts import stopping_quietly
 from cvn_assets.errors import CvnError, InputError
+from cvn_assets.runtime.garbage import collect_garbage_seldom
 
 # Plain help, because Rich's would double the time that `cvn --help` takes.
 app = typer.Typer(
@@ -30,7 +31,7 @@ def _root(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit."),
     ] = False,
 ) -> None:
-    """Is this training fold broken, and does focal loss beat plain log loss after costs?
+    """Is this training fold broken, and does this change beat my baseline after costs?
 
     \b
     Examples:
@@ -60,6 +61,7 @@ for name in (
 
 
 def main() -> None:
+    collect_garbage_seldom()
     try:
         with stopping_quietly():
             app()

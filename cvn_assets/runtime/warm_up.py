@@ -1,11 +1,25 @@
 """Imported by the process that a pool is forked from, so that its workers start with this work done."""
 
-import lightgbm  # noqa: F401
-import xgboost  # noqa: F401
+from importlib import import_module
 
-from cvn_assets.pipeline.stages import stages_of
-from cvn_assets.runtime import cell_process, warm_launcher  # noqa: F401
-from cvn_assets.settings.study import Settings
+from cvn_assets.runtime.garbage import collect_garbage_seldom
 
-CODE_VERSIONS = [stage.code_version for stage in stages_of(Settings()).values()]
-"""They are cached for the process, and no setting changes them."""
+
+def _warm_up() -> None:
+    collect_garbage_seldom()
+    for module in (
+        "lightgbm",
+        "xgboost",
+        "cvn_assets.runtime.cell_process",
+        "cvn_assets.runtime.warm_launcher",
+    ):
+        import_module(module)
+    from cvn_assets.pipeline.stages import stages_of
+    from cvn_assets.settings.study import Settings
+
+    # They are cached for the process, and no setting changes them.
+    for stage in stages_of(Settings()).values():
+        _ = stage.code_version
+
+
+_warm_up()
