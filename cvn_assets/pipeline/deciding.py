@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def decide(given: Given, sections: Mapping[str, Any]) -> Output:
     """`sections` are those of the settings that bear on the decision."""
-    cells: Sequence[CellStatus] = given.origin
+    cells: Sequence[CellStatus] = given.origin.cells
     outcome = evaluate_study(
         (scores for status in cells if status.scores for scores in load_scores(status.scores)),
         [MissingCell(*status.cell, status.problem) for status in cells if status.problem],

@@ -6,6 +6,7 @@ from cvn_assets.errors import CvnError, InputError
 from cvn_assets.pipeline.handover import forget_handovers
 from cvn_assets.pipeline.publishing import current_files
 from cvn_assets.pipeline.study import Study
+from cvn_assets.pipeline.tries import enter_history
 from cvn_assets.registry.baseline import adoptions
 from cvn_assets.store.batch_lock import sole_batch
 from cvn_assets.store.home import Home
@@ -23,5 +24,6 @@ def prune_home(home: Home, keep: int, *, dry_run: bool) -> Pruned:
             in_use.update(current_files(Study(home)).values())
         locked = {adoption.evidence.get("fingerprint", "") for adoption in adoptions(home.root)}
         if not dry_run:
+            enter_history(home)
             forget_handovers(home)
         return prune(home, keep, pinned_studies=locked, objects_in_use=in_use, dry_run=dry_run)

@@ -20,7 +20,7 @@ _FRAME_TYPES = {str: "str", int: "Int64", float: "float64"}
 
 
 def gather_predictions(given: Given, trading: Trading, limits: GateLimits) -> Output:
-    cells: Sequence[CellStatus] = given.origin
+    cells: Sequence[CellStatus] = given.origin.cells
     grid = set(product({status.cell.crypto for status in cells}, {status.cell.fold for status in cells}))
     terms = StudyTerms(
         cost_bps=trading.cost_bps,

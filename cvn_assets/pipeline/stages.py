@@ -32,6 +32,7 @@ from cvn_assets.pipeline.names import (
     model_name,
 )
 from cvn_assets.pipeline.stage import Scope, Stage
+from cvn_assets.pipeline.tries import enter_study, judged_cells
 from cvn_assets.settings.dataset import Label
 from cvn_assets.settings.study import Settings
 from cvn_assets.settings.training import Recipe
@@ -195,7 +196,8 @@ def _decision(settings: Settings) -> Iterator[Stage]:
         rolling_up.gather_predictions,
         capturing.load_table,
         after=(COMPARISON,),
-        origin=cell_results,
+        origin=judged_cells,
+        observe=enter_study,
         settings={"trading": settings.trading, "limits": settings.gate},
     )
     yield Stage(
@@ -216,7 +218,8 @@ def _decision(settings: Settings) -> Iterator[Stage]:
         deciding.decide,
         deciding.load_outcome,
         after=(RESULTS,),
-        origin=cell_results,
+        origin=judged_cells,
+        observe=enter_study,
         settings={"sections": settings.model_dump(mode="json", include=judging)},
     )
     yield Stage(

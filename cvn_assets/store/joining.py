@@ -12,6 +12,7 @@ from cvn_assets.store.artefacts import TRANSFERS
 from cvn_assets.store.bucket import STORE_VARIABLE
 from cvn_assets.store.history import merge_studies, peek_studies
 from cvn_assets.store.home import Home
+from cvn_assets.store.ledger import send_ledger
 from cvn_assets.store.locks import locked
 from cvn_assets.store.stored_settings import StoredSettings
 
@@ -73,6 +74,7 @@ def _send(home: Home) -> None:
     with ThreadPoolExecutor(TRANSFERS) as pool:
         list(pool.map(lambda name: store.add(local.read(name), name), objects))
         list(pool.map(lambda path: home.mirror.write(path, path.read_bytes()), local.notes() - store.notes()))
+    send_ledger(home)
     studies = merge_studies(home)
     if home.settings_file.exists() and home.mirror.peek(home.settings_file) is None:
         StoredSettings.read(home.local).write(home)
