@@ -10,8 +10,7 @@ import xgboost
 from benchmarks.plain_script import focal_derivatives
 from cvn_assets import focal_loss_obj
 from cvn_assets.dataset.fold import Split
-from cvn_assets.models.learners.xgboost import grow_tree, xgboost_params
-from cvn_assets.models.learners.xgboost_bins import quantise
+from cvn_assets.models.learners.xgboost import grow_tree, quantise, xgboost_params
 from cvn_assets.models.losses.objective import Objective
 from cvn_assets.settings.training import Loss, Trees
 

@@ -18,13 +18,15 @@ from cvn_assets.dataset.fold_cryptos import find_cryptos
 from cvn_assets.dataset.fold_source import open_source
 from cvn_assets.errors import InputError, SettingsError
 from cvn_assets.models.estimator_labels import BuyLabels
+from cvn_assets.models.learners.booster import LEARNERS
 from cvn_assets.models.model_file.provenance import Provenance
 from cvn_assets.models.model_file.schema import FeatureSchema, as_rows
 from cvn_assets.models.training.boosting import TrainingData
 from cvn_assets.models.training.recipe import train_recipe
 from cvn_assets.settings.training import Calibration, Loss, Recipe, Trees, Tuning
 
-_LOSS, _TREES, _CALIBRATION = Loss(), Trees(), Calibration()
+_RECIPE = Recipe()
+_LOSS, _TREES, _CALIBRATION = _RECIPE.loss, _RECIPE.trees, _RECIPE.calibration
 _NAME = "FocalClassifier"
 _FEWEST_VAL_ROWS = 10
 
@@ -40,6 +42,7 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
         alpha: The weight of BUY rows, between 0 and 1. The others weigh 1 − alpha.
         calibration: "focal_inverse", "isotonic", "platt" (or "sigmoid"), "temperature_scaling", "beta",
             "hybrid" or "none".
+        learner: The library that grows the trees: "xgboost", "lightgbm" or "catboost".
         buy_class: The label that means BUY. It is needed unless the labels say so themselves, as 1 and 0 do,
             or BUY, HOLD and SELL. With three or more classes, it is told from all the rest.
         eps_buy: Smooths the label of a BUY row to 1 − eps_buy, in training only.
@@ -49,7 +52,7 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
         subsample: The share of the rows that each tree sees.
         colsample_bytree: The share of the features that each tree sees.
         min_child_weight: The least sum of Hessians in a leaf. None means 20, or less when the rows are too
-            few to fill 16 leaves.
+            few to fill 16 leaves. CatBoost has no such limit.
         reg_lambda: The L2 penalty on leaf values.
         max_bin: The most bins that a feature is cut into.
         n_estimators: The most trees to grow.
@@ -85,6 +88,7 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
         alpha: float = _LOSS.alpha,
         calibration: str = _CALIBRATION.method,
         *,
+        learner: str = _RECIPE.learner,
         buy_class: Any = None,
         eps_buy: float = _LOSS.eps_buy,
         eps_hold: float = _LOSS.eps_hold,
@@ -106,6 +110,7 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
         self.gamma = gamma
         self.alpha = alpha
         self.calibration = calibration
+        self.learner = learner
         self.buy_class = buy_class
         self.eps_buy = eps_buy
         self.eps_hold = eps_hold
@@ -138,10 +143,17 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
         loss = Loss.checked({key: params[key] for key in Loss.model_fields}, _NAME)
         calibration = Calibration.checked({"method": self.calibration}, f"{_NAME}: calibration")
         tuning = Tuning.checked({"trials": self.trials}, _NAME)
+        learner = Recipe.checked({"learner": self.learner}, _NAME).learner
         rows = self._first_rows(as_rows(X), y, sample_weight)
         train, val = self._hold_out(rows) if eval_set is None else (rows, self._val_rows(eval_set))
         fold = Fold(self._schema.names, train, val, categories=self._schema.categories)
-        recipe = Recipe(loss=loss, trees=self._trees(train), tuning=tuning, calibration=calibration)
+        recipe = Recipe(
+            learner=learner,
+            loss=loss,
+            trees=self._trees(train, learner),
+            tuning=tuning,
+            calibration=calibration,
+        )
         model = train_recipe(
             TrainingData(fold),
             recipe,
@@ -245,11 +257,12 @@ class FocalClassifier(ClassifierMixin, BaseEstimator):
                 )
         return rows.take(is_early), rows.take(is_late)
 
-    def _trees(self, train: Split) -> Trees:
+    def _trees(self, train: Split, learner: str) -> Trees:
         given = {key: value for key, value in self.get_params().items() if key in Trees.model_fields}
         if self.min_child_weight is None:
             starting_hessian = len(train) * train.label.var()
-            given["min_child_weight"] = min(_TREES.min_child_weight, starting_hessian / 16)
+            least = min(_TREES.min_child_weight, starting_hessian / 16)
+            given["min_child_weight"] = 0 if "min_child_weight" in LEARNERS[learner].lacks else least
         seed = self.random_state
         given["seed"] = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
         return Trees.checked(given, _NAME)

@@ -33,8 +33,8 @@ def table_of(split):
     return pd.DataFrame(split.features, columns=list(NAMES))
 
 
-def fit_on(fold, loss=VARIANTS["standard"], *, trials=0, threads=1, **trees):
-    recipe = Recipe(loss=loss, trees=QUICK.changed(**trees), tuning={"trials": trials})
+def fit_on(fold, loss=VARIANTS["standard"], *, learner="xgboost", trials=0, threads=1, **trees):
+    recipe = Recipe(learner=learner, loss=loss, trees=QUICK.changed(**trees), tuning={"trials": trials})
     return fit_booster(TrainingData(fold), recipe, threads)
 
 

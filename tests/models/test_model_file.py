@@ -82,6 +82,7 @@ def test_resealing_alone_changes_nothing(model):
         (("model.json", "calibrator", "isotonic", "rates"), []),
         (("model.json", "record", "columns", "names"), ["one"]),
         (("model.json", "record", "columns", "categories"), {"absent": ["a"]}),
+        (("model.json", "record", "importance"), [1]),
         (("format.json", "version"), "two"),
     ],
     ids=lambda part: "-".join(map(str, part[-2:])) if isinstance(part, tuple) else str(part),
@@ -90,6 +91,36 @@ def test_false_contents_are_refused_in_one_line(model, place, value):
     with pytest.raises(ModelFileError) as raised:
         Model.from_bytes(edited(model, place, value))
     assert "\n" not in str(raised.value)
+
+
+@pytest.fixture(scope="module")
+def forest_model():
+    return calibrate(fit_on(FOLD, learner="lightgbm", n_estimators=2, max_depth=2), FOLD.val, "none")
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        *((("nodes", "left", at), child) for at in (0, 3, -1) for child in (0, -2, 10**8, 10**30, 2.5)),
+        (("nodes", "left", 0), -1),
+        (("nodes", "column", 0), 5),
+        (("nodes", "column", 0), -1),
+        (("nodes", "missing_right", 0), 2),
+        (("nodes", "threshold", 0), float("nan")),
+        (("nodes", "threshold", 0), "0.5"),
+        (("nodes", "value"), [0.5]),
+        (("nodes", "value", -1), 1e300),
+        (("nodes", "value", slice(-2, None)), [3e38, 3e38]),
+        (("nodes",), None),
+        (("base_margin",), float("inf")),
+        *((("trees",), count) for count in (0, 1, 3, 10**12, 2.0)),
+    ],
+    ids=str,
+)
+def test_a_false_forest_is_refused(forest_model, place, value):
+    assert Model.from_bytes(edited(forest_model, ("lightgbm.json", "trees"), 2)).theta == forest_model.theta
+    with pytest.raises(ModelFileError):
+        Model.from_bytes(edited(forest_model, ("lightgbm.json", *place), value))
 
 
 @pytest.mark.parametrize("name", ["format.json", "model.json", "trees.json"])

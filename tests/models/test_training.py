@@ -11,8 +11,7 @@ from scipy.special import expit
 from cvn_assets import focal_loss_eval
 from cvn_assets.errors import ConstantModelError, DivergedFitError, InputError
 from cvn_assets.metrics.ranking import roc_auc
-from cvn_assets.models.learners.xgboost import xgboost_params
-from cvn_assets.models.learners.xgboost_bins import quantise
+from cvn_assets.models.learners.xgboost import quantise, xgboost_params
 from cvn_assets.models.losses.objective import Objective
 from cvn_assets.models.training.booster_fit import BoosterFit
 from cvn_assets.models.training.boosting import TrainingData, fit_booster
@@ -97,7 +96,7 @@ def test_class_weights_neither_stop_the_fit_nor_inflate_its_probabilities():
 
 
 def test_results_depend_on_the_seed_but_not_on_threads_or_earlier_fits(monkeypatch):
-    monkeypatch.setattr("cvn_assets.models.learners.xgboost._VALUES_PER_THREAD", 1)
+    monkeypatch.setattr("cvn_assets.models.training.boosting._VALUES_PER_THREAD", 1)
     fold = made_up_fold(rows=12_000)
     shared = TrainingData(fold)
     fit_booster(shared, Recipe(loss=LOG_LOSS, trees=QUICK.changed(seed=5)))
@@ -193,5 +192,5 @@ def test_reading_stored_work_imports_no_heavy_library():
     shown = subprocess.run(
         [sys.executable, "-c", script + "print(*sys.modules)"], capture_output=True, check=True
     )
-    heavy = {"xgboost", "sklearn", "sympy", "optuna", "scipy.stats", "scipy.optimize"}
+    heavy = {"xgboost", "lightgbm", "catboost", "sklearn", "sympy", "optuna", "scipy.stats", "scipy.optimize"}
     assert not heavy & set(shown.stdout.decode().split())

@@ -1,6 +1,6 @@
 """When boosting ends and which round is kept, judged on the val loss."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 # A fit has run away when even its best round has this many times the val loss of a constant.
 _RUNAWAY = 2.0
 _CALM_DOWN = "lower learning_rate, or raise min_child_weight and reg_lambda"
+# Bounds the rows × trees table of leaves that scoring a batch makes.
+_MAX_BATCH = 64
 
 Callback = Callable[[list[float]], None]
 """Sees the learning curve as it grows, and may raise to end the fit."""
@@ -35,6 +37,11 @@ class EarlyStopping:
         """How many more rounds are needed whatever val says of them. At 0, boosting is over."""
         due = min(self.best_round + self._trees.early_stopping_rounds, self._trees.n_estimators)
         return due - len(self.learning_curve)
+
+    def batches(self) -> Iterator[range]:
+        """Rounds that are needed anyway, so that their trees can be scored in one reading of the val rows."""
+        while size := min(self.rounds_left, _MAX_BATCH):
+            yield range(len(self.learning_curve), len(self.learning_curve) + size)
 
     def record(self, rounds: Iterable[NDArray[np.float32]]) -> None:
         """Take the val rows' margins after each of the newest rounds. The best array is kept, not copied."""

@@ -28,6 +28,8 @@ class Learner(ABC):
     """The distribution whose version a model records."""
     file_name: ClassVar[str]
     """Of its trees within a model file, which tells by this name whose trees it holds."""
+    lacks: ClassVar[tuple[str, ...]] = ()
+    """The limits in `Trees` that the library cannot apply. They are 0 in its models, and are not tuned."""
 
     @abstractmethod
     def __init__(self, train: NDArray[np.float32], val: NDArray[np.float32]) -> None: ...
@@ -42,7 +44,12 @@ class Learner(ABC):
     @staticmethod
     @abstractmethod
     def check(content: bytes, features: int) -> None:
-        """Raise `ValueError` unless these trees, from a user's file, are safe for the library to read."""
+        """Raise `ValueError` unless these trees, from a user's file, are safe for `load` to read."""
+
+    @staticmethod
+    @abstractmethod
+    def gains(content: bytes, features: int) -> NDArray[np.float64]:
+        """For each column, how much its splits lowered the train loss, in any unit."""
 
     @staticmethod
     @abstractmethod

@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cvn_assets.errors import ModelFileError
+from cvn_assets.models.learners.bins import bin_edges, finite
 from cvn_assets.models.learners.early_stopping import EarlyStopping
 from cvn_assets.models.learners.learner import Learner, Predictor
-from cvn_assets.models.learners.xgboost_bins import finite, quantise
 from cvn_assets.models.learners.xgboost_check import check_trees
 from cvn_assets.settings.training import Trees
 
@@ -18,11 +18,6 @@ if TYPE_CHECKING:
     import xgboost
 
     from cvn_assets.models.losses.objective import Objective
-
-# Threads meet dozens of times a round. On a busy machine that made fits of a usual size 20 times slower.
-_VALUES_PER_THREAD = 5_000_000
-# Bounds the rows × trees table of leaves that scoring a batch makes.
-_MAX_BATCH = 64
 
 
 class XGBoost(Learner):
@@ -41,7 +36,6 @@ class XGBoost(Learner):
         if trees.max_bin not in self._quantised:
             self._quantised[trees.max_bin] = quantise(self._train, trees.max_bin)
         train = self._quantised[trees.max_bin]
-        threads = max(1, min(threads, self._train.size // _VALUES_PER_THREAD))
         booster = xgboost.Booster(xgboost_params(trees, objective.base_margin, threads), [train])
         val_margins = np.full(objective.val_rows, objective.base_margin, np.float32)
 
@@ -51,17 +45,23 @@ class XGBoost(Learner):
                 val_margins = val_margins + step
                 yield val_margins
 
-        # The trees that are needed anyway are scored together, which reads the val rows once for them all.
-        while batch := min(stopping.rounds_left, _MAX_BATCH):
-            done = len(stopping.learning_curve)
-            for at in range(done, done + batch):
+        for batch in stopping.batches():
+            for at in batch:
                 grow_tree(booster, train, objective, at)
-            stopping.record(margins_after_each(booster[done : done + batch]))
+            stopping.record(margins_after_each(booster[batch.start : batch.stop]))
         return bytes(booster[: stopping.rounds_to_keep()].save_raw("json"))
 
     @staticmethod
     def check(content: bytes, features: int) -> None:
         check_trees(content, features)
+
+    @staticmethod
+    def gains(content: bytes, features: int) -> NDArray[np.float64]:
+        gains = np.zeros(features)
+        for tree in _trees(content):
+            is_branch = np.array(tree["left_children"]) > 0
+            np.add.at(gains, tree["split_indices"], np.where(is_branch, tree["loss_changes"], 0))
+        return gains
 
     @staticmethod
     def load(content: bytes) -> Predictor:
@@ -76,6 +76,17 @@ class XGBoost(Learner):
         return lambda rows: booster.inplace_predict(
             finite(rows), predict_type="margin", validate_features=False
         )
+
+
+def quantise(features: NDArray[np.float32], max_bin: int) -> "xgboost.QuantileDMatrix":
+    """Sorting finds the cuts several times faster than XGBoost's sketch does.
+
+    XGBoost takes cuts only from another matrix, so it gets a tiny one whose values are the bins' edges.
+    """
+    import xgboost
+
+    cuts = xgboost.QuantileDMatrix(finite(bin_edges(features, max_bin)), max_bin=max_bin, nthread=1)
+    return xgboost.QuantileDMatrix(finite(features), ref=cuts, max_bin=max_bin, nthread=1)
 
 
 def grow_tree(booster: "xgboost.Booster", train: "xgboost.DMatrix", objective: "Objective", at: int) -> None:
@@ -100,7 +111,10 @@ def xgboost_params(trees: Trees, base_margin: float, threads: int) -> dict[str, 
 def _leaf_values(booster: "xgboost.Booster", rows: "xgboost.DMatrix") -> Iterator[NDArray[np.float32]]:
     """What each tree in turn adds to each row's margin."""
     leaves = booster.predict(rows, pred_leaf=True, validate_features=False).reshape(rows.num_row(), -1)
-    trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
-    for tree, reached in zip(trees, leaves.T, strict=True):
+    for tree, reached in zip(_trees(bytes(booster.save_raw("json"))), leaves.T, strict=True):
         # XGBoost's format keeps a leaf's value where a branch has its threshold.
         yield np.array(tree["split_conditions"], np.float32).take(reached.astype(np.intp))
+
+
+def _trees(content: bytes) -> list[dict[str, Any]]:
+    return json.loads(content)["learner"]["gradient_booster"]["model"]["trees"]

@@ -15,7 +15,9 @@ _GRID = 2.0**-26
 class Objective:
     """Derivatives on the train rows, and the stopping metric on the val rows."""
 
-    def __init__(self, train: Split, val: Split, loss: Loss) -> None:
+    def __init__(
+        self, train: Split, val: Split, loss: Loss, recency: NDArray[np.float64] | None = None
+    ) -> None:
         if loss.alpha in (0, 1):
             raise ConstantModelError(
                 f"alpha {loss.alpha:g} gives one class no weight, so the best model is a constant;"
@@ -23,7 +25,8 @@ class Objective:
             )
         self._gamma = loss.gamma
         self.train_rows, self.val_rows = len(train), len(val)
-        weights = _weights(train)
+        self.weights = weights = _weights(train, recency)
+        self.buy_weight_ratio = buy_weight_ratio(train, recency)
         rate = float(np.average(_smoothed(train.label, loss), weights=weights))
         self.base_margin = _best_constant(rate, loss)
 
@@ -35,7 +38,7 @@ class Objective:
         self._train = _blocks(train, loss, weights * self.scale)
 
         # Val must weigh the classes as train does, or every step toward train's optimum looks like harm.
-        tilt = buy_weight_ratio(train) / buy_weight_ratio(val)
+        tilt = self.buy_weight_ratio / buy_weight_ratio(val)
         val_weights = _weights(val) * np.where(val.label == 1, tilt, 1)
         self._val = _blocks(val, loss, val_weights / val_weights.mean())
 
@@ -53,19 +56,26 @@ class Objective:
         return focal.total_loss(self._val, margins, self._gamma) / len(margins)
 
 
-def buy_weight_ratio(split: Split) -> float:
-    """The mean weight of a BUY row over that of a NOT_BUY row. Rows of zero weight are not there."""
+def buy_weight_ratio(split: Split, recency: NDArray[np.float64] | None = None) -> float:
+    """The mean weight of a BUY row over that of a NOT_BUY row. Rows of zero weight are not there.
+
+    Recency says which rows these means are about. It is no class weight: if recent rows hold more BUYs, the
+    model is meant to expect more, and nothing should undo that.
+    """
     if split.weight is None:
         return 1.0
-    buy, hold = (split.weight[(split.label == label) & (split.weight > 0)].mean() for label in (1, 0))
+    buy, hold = (
+        np.average(split.weight[rows], weights=None if recency is None else recency[rows])
+        for rows in ((split.label == label) & (split.weight > 0) for label in (1, 0))
+    )
     return float(buy / hold)
 
 
-def _weights(split: Split) -> NDArray[np.float64]:
+def _weights(split: Split, recency: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
     """Rows that count weigh 1 on average, so the weights' unit does not change the regularisation."""
-    if split.weight is None:
-        return np.ones(len(split))
-    return split.weight / split.weight[split.weight > 0].mean()
+    own = np.ones(len(split)) if split.weight is None else split.weight
+    weights = own if recency is None else own * recency
+    return weights / weights[own > 0].mean()
 
 
 def _blocks(split: Split, loss: Loss, weights: NDArray) -> list[focal.Block]:

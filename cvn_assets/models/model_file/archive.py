@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cvn_assets.errors import ModelFileError
 
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 1_000_000_000
 
 _STAMP = "format.json"

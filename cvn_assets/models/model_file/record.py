@@ -1,8 +1,10 @@
 """How a model's trees were trained."""
 
+from typing import Annotated, Self
+
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from cvn_assets.models.model_file.schema import FeatureSchema
 from cvn_assets.settings.training import Loss, Trees
@@ -24,7 +26,14 @@ class TrainingRecord(BaseModel):
     bar_seconds: int | None
     """The usual time between train rows, where they have times."""
     versions: dict[str, str]
-    importance: tuple[float, ...] = ()
+    importance: tuple[Annotated[float, Field(ge=0, le=1)], ...] = ()
+    """Each column's share of the gain of all splits. It is empty in older files."""
+
+    @model_validator(mode="after")
+    def _importance_fits_the_columns(self) -> Self:
+        if len(self.importance) not in (0, len(self.columns.names)):
+            raise ValueError("the importance is of another number of features than the model")
+        return self
 
 
 def usual_step_seconds(times: NDArray | None) -> int | None:

@@ -8,14 +8,18 @@ from numpy.typing import NDArray
 
 from cvn_assets.dataset.fold import Fold, Split
 from cvn_assets.errors import InputError
-from cvn_assets.models.learners.booster import DEFAULT_LEARNER, LEARNERS, Booster
+from cvn_assets.models.learners.booster import LEARNERS, Booster, require_learner
 from cvn_assets.models.learners.early_stopping import Callback, EarlyStopping
 from cvn_assets.models.learners.learner import Learner
-from cvn_assets.models.losses.objective import Objective, buy_weight_ratio
+from cvn_assets.models.losses.objective import Objective
 from cvn_assets.models.model_file.record import TrainingRecord, usual_step_seconds
 from cvn_assets.models.model_file.schema import FeatureSchema
 from cvn_assets.models.training.booster_fit import BoosterFit, BoostingRun
+from cvn_assets.models.training.recency import recency_weights
 from cvn_assets.settings.training import Recipe, Trees
+
+# Threads meet dozens of times a round. On a busy machine that made fits of a usual size 20 times slower.
+_VALUES_PER_THREAD = 5_000_000
 
 _version = cache(version)
 
@@ -44,23 +48,28 @@ class TrainingData:
 
 def fit_booster(data: TrainingData, recipe: Recipe, threads: int = 1) -> BoosterFit:
     """Boost on train and stop on val. The recipe's calibration plays no part."""
+    require_learner(recipe)
     fold = data.fold
     if not fold.feature_names:
         raise InputError("the fold has no feature columns")
     _check_split("train", fold.train)
     _check_split("val", fold.val)
-    objective = Objective(fold.train, fold.val, recipe.loss)
-    learner = data.learner(DEFAULT_LEARNER)
+    half_life = recipe.weights.half_life
+    recency = recency_weights(fold.train, half_life) if half_life else None
+    objective = Objective(fold.train, fold.val, recipe.loss, recency)
+    learner = data.learner(recipe.learner)
+    threads = max(1, min(threads, fold.train.features.size // _VALUES_PER_THREAD))
 
     def boost(trees: Trees, callback: Callback | None = None) -> BoostingRun:
         stopping = EarlyStopping(objective, trees, callback)
         return BoostingRun(trees, learner.boost(objective, trees, stopping, threads), stopping)
 
-    best = boost(recipe.trees)
+    best = boost(recipe.trees.changed(**dict.fromkeys(learner.lacks, 0)))
     if recipe.tuning.trials:
         from cvn_assets.models.training.tuning import tune
 
-        best = tune(boost, best, recipe.tuning.trials)
+        best = tune(boost, best, recipe.tuning.trials, fixed=learner.lacks)
+    booster = Booster(recipe.learner, best.content)
     record = TrainingRecord(
         columns=data.schema,
         loss=recipe.loss,
@@ -68,11 +77,11 @@ def fit_booster(data: TrainingData, recipe: Recipe, threads: int = 1) -> Booster
         trials=recipe.tuning.trials,
         best_iteration=best.stopping.best_round,
         learning_curve=tuple(best.stopping.learning_curve),
-        buy_weight_ratio=buy_weight_ratio(fold.train),
+        buy_weight_ratio=objective.buy_weight_ratio,
         bar_seconds=usual_step_seconds(fold.train.timestamp),
         versions={name: _version(name) for name in ("cvn-assets", learner.library, "numpy", "scipy")},
+        importance=booster.importance(len(fold.feature_names)),
     )
-    booster = Booster(DEFAULT_LEARNER, best.content)
     test_margins = None if fold.test is None else booster.margins(data.features(fold.test))
     return BoosterFit(record, booster, best.stopping.best_margins, test_margins)
 

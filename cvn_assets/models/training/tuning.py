@@ -1,6 +1,6 @@
 """A seeded, pruned search over tree settings, judged on the val loss alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
@@ -22,8 +22,11 @@ _STARTUP_TRIALS = 5
 _ROUNDS_PER_REPORT = 10
 
 
-def tune(boost: Callable[[Trees, Callback], BoostingRun], untuned: BoostingRun, trials: int) -> BoostingRun:
+def tune(
+    boost: Callable[[Trees, Callback], BoostingRun], untuned: BoostingRun, trials: int, fixed: Collection[str]
+) -> BoostingRun:
     """The best of `trials` other settings and the given ones, so tuning never makes the val loss worse."""
+    space = {key: values for key, values in SEARCH_SPACE.items() if key not in fixed}
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
@@ -34,7 +37,7 @@ def tune(boost: Callable[[Trees, Callback], BoostingRun], untuned: BoostingRun, 
         )
         best = untuned
         for _ in range(trials):
-            trial = study.ask(SEARCH_SPACE)
+            trial = study.ask(space)
             try:
                 run = boost(untuned.trees.changed(**trial.params), _pruning(trial))
             except (optuna.TrialPruned, TrainingError):
