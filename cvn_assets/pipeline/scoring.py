@@ -50,7 +50,7 @@ def calibrate_and_score(
             }
             candidates += [_candidate(variant, one) for one in trained.values()]
             models[f"models/{variant}.cvn"] = trained[method].model.to_bytes()
-            importance[variant] = dict(zip(fit.record.columns.names, fit.record.importance, strict=False))
+            importance[variant] = dict(zip(fit.record.columns.names, fit.record.importance, strict=True))
             notes |= dict.fromkeys(fold.notes)
         assert fold.test is not None
         is_buy, forecasts = forecasts_of(
