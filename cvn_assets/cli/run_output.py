@@ -6,10 +6,10 @@ from itertools import chain
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
-from cvn_assets.evaluation.results import HEADLINE, ModelScores, Outcome
+from cvn_assets.evaluation.results import HEADLINE, ModelScores, Outcome, VariantOutcome
 from cvn_assets.metrics.trades import BPS_PER_UNIT
 from cvn_assets.pipeline.calendar import data_notes
 from cvn_assets.pipeline.cell_status import CellStatus
@@ -17,6 +17,7 @@ from cvn_assets.pipeline.deciding import load_outcome, study_fingerprint
 from cvn_assets.pipeline.names import DECISION, PREDICTIONS, REPORT, RESULTS
 from cvn_assets.pipeline.publishing import path_of
 from cvn_assets.pipeline.study import Study
+from cvn_assets.settings.limits import METRICS, Metric
 from cvn_assets.store.stored_settings import StoredSettings
 
 _COLOURS = {"LOCK": "green", "KEEP_AVAILABLE": "yellow", "ABANDON": "red", "INCONCLUSIVE": "magenta"}
@@ -25,7 +26,7 @@ _MOST_PROBLEMS_SHOWN = 10
 
 def print_json(study: Study, cells: list[CellStatus], computed: int) -> None:
     source, outcome = study.source, load_outcome(study.require(DECISION))
-    answer = outcome.model_dump(mode="json", include={*HEADLINE, "baseline", "variants"})
+    answer = outcome.model_dump(mode="json", include={*HEADLINE, "time_unit", "baseline", "variants"})
     answer |= {
         "cells": _counts(cells, computed),
         "missing": [
@@ -69,6 +70,8 @@ def print_text(study: Study, cells: list[CellStatus], computed: int) -> None:
         )
     if any(status.scores for status in cells):
         console.print("", _variant_table(outcome), "")
+        if outcome.variants:
+            console.print(_delta_table(outcome), _describe_deltas(outcome), "", sep="\n")
     console.print(f"Decision: {outcome.decision}", style=f"bold {_COLOURS[outcome.decision]}")
     console.print(outcome.summary, outcome.money, sep="\n\n", end="\n\n")
     for note in outcome.notes:
@@ -87,19 +90,46 @@ def _warned_cells(cells: list[CellStatus]) -> dict[str, int]:
     return dict(Counter(chain.from_iterable(codes)).most_common())
 
 
+def _table(*headers: str) -> Table:
+    # A name or a figure that does not fit goes on to the next line, and is never cut.
+    columns = (Column(header, overflow="fold") for header in headers)
+    return Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False, show_edge=False)
+
+
 def _variant_table(outcome: Outcome) -> Table:
-    headers = ("variant", "AUC", "F1", "Δ F1", "95% interval", "verdict", "net bps")
-    table = Table(*headers, box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False, show_edge=False)
-    baseline = outcome.baseline
+    table, baseline = (
+        _table("variant", "AUC", "F1", "log loss", "verdict", "net bps a trade"),
+        outcome.baseline,
+    )
     table.add_row("always BUY", "", _number(baseline.always_buy_f1, ".3f"), style="dim")
-    table.add_row(*_scores(baseline), "", "", "baseline", _money(baseline))
+    table.add_row(*_scores(baseline), "baseline", _money(baseline))
     for variant in outcome.variants:
-        interval = "{:+.4f} to {:+.4f}".format(*variant.ci95) if variant.ci95 else "n/a"
-        verdict = Text(variant.verdict, _COLOURS[variant.verdict])
-        table.add_row(
-            *_scores(variant), _number(variant.delta_f1, "+.4f"), interval, verdict, _money(variant)
-        )
+        table.add_row(*_scores(variant), Text(variant.verdict, _COLOURS[variant.verdict]), _money(variant))
     return table
+
+
+def _delta_table(outcome: Outcome) -> Table:
+    table = _table("variant", *(f"Δ {outcome.measure(metric).name}" for metric in METRICS))
+    for variant in outcome.variants:
+        table.add_row(variant.variant, *(_delta(outcome, variant, metric) for metric in METRICS))
+    return table
+
+
+def _delta(outcome: Outcome, variant: VariantOutcome, metric: Metric) -> Text:
+    delta, measure = variant.deltas[metric], outcome.measure(metric)
+    if delta.value is None:
+        return Text("n/a")
+    margin = f" ±{measure.number(delta.ci95[1] - delta.value, signed=False)}" if delta.ci95 else ""
+    return Text(measure.number(delta.value) + margin, "bold" if metric == variant.judged_on else "")
+
+
+def _describe_deltas(outcome: Outcome) -> str:
+    return (
+        "Δ is the variant less the baseline, ± its 95% margin. A lower log loss is better. "
+        f"Net return is in {outcome.measure('net_return').unit} on each crypto's stake, after costs. "
+        f"The gate decides on {outcome.measure(outcome.metric).name}, "
+        f"corrected for {outcome.tries} {'try' if outcome.tries == 1 else 'tries'}."
+    )
 
 
 def _money(model: ModelScores) -> Text:
@@ -112,7 +142,12 @@ def _money(model: ModelScores) -> Text:
 
 
 def _scores(model: ModelScores) -> tuple[str, ...]:
-    return model.variant, _number(model.auc, ".3f"), _number(model.f1_buy, ".3f")
+    return (
+        model.variant,
+        _number(model.auc, ".3f"),
+        _number(model.f1_buy, ".3f"),
+        _number(model.log_loss, ".4f"),
+    )
 
 
 def _number(value: float | None, spec: str) -> str:

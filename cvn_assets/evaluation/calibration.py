@@ -23,9 +23,11 @@ Key = tuple[str, str]
 
 @dataclass(frozen=True, eq=False)
 class ProbabilityErrors:
-    """The resampled errors of every variant under each method that all cells have scored."""
+    """The resampled errors of one label's variants under each method that all cells have scored."""
 
     variants: Sequence[str]
+    cells: Sequence[CellScores]
+    timeline: Timeline
     methods: list[str]
     ece: dict[Key, Resampled]
     log_loss: dict[Key, Resampled]
@@ -62,7 +64,7 @@ def resample_errors(
         {key: Resampled.by_jackknife(values[k], without[k], shares) for k, key in enumerate(keys)}
         for values, without in zip(whole, without_block, strict=True)
     )
-    return ProbabilityErrors(variants, methods, ece, log_loss)
+    return ProbabilityErrors(variants, cells, timeline, methods, ece, log_loss)
 
 
 def difference(paired: Resampled, timeline: Timeline) -> Difference:
@@ -71,23 +73,23 @@ def difference(paired: Resampled, timeline: Timeline) -> Difference:
 
 
 def compare_calibrations(
-    errors: ProbabilityErrors, cells: Sequence[CellScores], timeline: Timeline
+    names: Sequence[str], by_label: Sequence[ProbabilityErrors]
 ) -> CalibrationComparison:
-    """The recommendation looks at all variants but the first, which is the baseline."""
-    configured = cells[0].calibration
-    recommended, clear_winner, summary = _recommend(errors, configured, timeline)
+    """The recommendation looks at the variants of the baseline's label, or at the baseline if it has none."""
+    configured = by_label[0].cells[0].calibration
+    recommended, clear_winner, summary = _recommend(by_label[0], configured)
+    errors_of = {variant: errors for errors in by_label for variant in errors.variants}
     return CalibrationComparison(
         configured=configured,
         recommended=recommended,
         clear_winner=clear_winner,
         summary=summary,
-        variants=[_compare_for(variant, errors, cells, timeline) for variant in errors.variants],
+        variants=[_compare_for(variant, errors_of[variant]) for variant in names],
     )
 
 
-def _compare_for(
-    variant: str, errors: ProbabilityErrors, cells: Sequence[CellScores], timeline: Timeline
-) -> VariantCalibration:
+def _compare_for(variant: str, errors: ProbabilityErrors) -> VariantCalibration:
+    cells, timeline = errors.cells, errors.timeline
     configured = (variant, cells[0].calibration)
     methods = []
     for method in errors.methods:
@@ -127,13 +129,14 @@ def _better_of_two(temperature_minus_isotonic: Difference) -> Duel:
     return "isotonic" if temperature_minus_isotonic.clearly_positive else "no clear winner"
 
 
-def _recommend(errors: ProbabilityErrors, configured: str, timeline: Timeline) -> tuple[str, bool, str]:
+def _recommend(errors: ProbabilityErrors, configured: str) -> tuple[str, bool, str]:
+    variants, timeline = errors.variants[1:] or errors.variants, errors.timeline
     if len(errors.methods) == 1:
         return configured, False, "Only one calibration was scored, so there is none to compare it with."
 
     def over_variants(score: dict[Key, Resampled]) -> dict[str, Resampled]:
         return {
-            method: Resampled.average([score[variant, method] for variant in errors.variants[1:]])
+            method: Resampled.average([score[variant, method] for variant in variants])
             for method in errors.methods
         }
 
@@ -150,7 +153,8 @@ def _recommend(errors: ProbabilityErrors, configured: str, timeline: Timeline) -
         )
     ]
     recommended = configured if configured in rivals else best
-    lowest = f"{_named(best)} has the lowest ECE over the variants, {ece[best].values.mean():.4f}"
+    over = " over the variants" * (len(variants) > 1)
+    lowest = f"{_named(best)} has the lowest ECE{over}, {ece[best].values.mean():.4f}"
     truest = min(errors.methods, key=lambda method: (log_loss[method].values.mean(), method != best))
     lowest += (
         ", and the lowest log loss" if truest == best else f" ({_named(truest)} has the lowest log loss)"

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from cvn_assets.errors import StaleError
 from cvn_assets.metrics.probability import reliability_curve
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CHUNKS = 48
-"""Probabilities are not kept row by row, but summed over this many runs of consecutive rows."""
+"""Calibration errors are not kept row by row, but summed over this many runs of consecutive rows."""
 
 Clock = Literal["time", "number", "absent"]
 Strategy = Literal["signal", "trade", "always_buy"]
@@ -53,6 +53,10 @@ class CellScores:
     """Variants × test rows."""
     trade: NDArray[np.bool_]
     """Variants × test rows: those that reach `theta_trade`."""
+    placement: NDArray[np.float32]
+    """Variants × test rows: each row's part in the AUC."""
+    row_log_loss: NDArray[np.float32]
+    """Variants × test rows."""
     trades: NDArray
     """The `TRADE` records of each variant under each strategy, one lot after another."""
     trade_counts: NDArray
@@ -69,6 +73,10 @@ class CellScores:
     @cached_property
     def variants(self) -> list[str]:
         return [row["variant"] for row in self.rows if row["calibration"] == self.calibration]
+
+    @cached_property
+    def has_both_classes(self) -> bool:
+        return bool(self.is_buy.any() and not self.is_buy.all())
 
     @property
     def reliability(self) -> dict[str, tuple[list[float], list[float]]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import product
+from numbers import Integral
 
 import pandas as pd
 
@@ -14,17 +15,20 @@ from cvn_assets.evaluation.predictions import EXIT_COLUMNS, SOURCE, CellKey, Col
 from cvn_assets.evaluation.predictions_file import StudyTerms
 from cvn_assets.evaluation.results import Outcome
 from cvn_assets.evaluation.scores import Forecast, score_forecasts
-from cvn_assets.metrics.ranking import roc_auc
 from cvn_assets.metrics.trades import Exits
-from cvn_assets.settings.limits import GateLimits, Trading
+from cvn_assets.settings.limits import GateLimits, Metric, Trading
 
+MAX_TRIES = 1_000_000
 _AS_GIVEN = "as given"
 
 
 def compare(
     predictions: pd.DataFrame,
-    baseline: str = "none",
+    baseline: str | None = None,
     *,
+    metric: Metric | None = None,
+    tries: int | None = None,
+    other_label: Iterable[str] | None = None,
     cost_bps: float | None = None,
     limits: GateLimits | Mapping[str, float] | None = None,
     cells: Iterable[tuple[str, int | str]] | None = None,
@@ -39,7 +43,11 @@ def compare(
             Without `timestamp`, `trade_return` or `label_end`, the criteria that need them are not
             checked and nothing is locked. Money is judged on the rows where the optional column `trade`
             is 1, and without that column on `signal`.
-        baseline: The variant to beat.
+        baseline: The variant to beat: by default `none`.
+        metric: What decides: `f1` (the default), `auc`, `log_loss` or `net_return`.
+        tries: How many variants you have judged against this baseline on these rows, counting those in the
+            table and those that you dropped. By default, those in the table.
+        other_label: The variants that have a label of their own. They are judged on `net_return`.
         cost_bps: The cost of each side of a trade: by default 15.
         limits: Changes to the gate's limits, such as `{"min_delta_f1": 0.01}`.
         cells: The (crypto, fold) pairs that the study should have. By default every crypto is expected
@@ -47,8 +55,8 @@ def compare(
         buy_class: The label's class that means BUY, where the classes do not say so themselves. A `signal`
             of 1 and 0 still buys at 1.
 
-    A study's own `predictions` carry its cost, limits, cells and suspected columns in `attrs`, and those are
-    then the defaults.
+    A study's own `predictions` carry all these, and its suspected columns, in `attrs`, and those are then
+    the defaults.
 
     Returns:
         The decision, with each variant's verdict, scores and profit.
@@ -62,22 +70,42 @@ def compare(
         >>> print(outcome.decision, outcome.profitable)
     """
     predictions = as_pandas(predictions)
-    table, baseline = Predictions.read(predictions, buy_class), str(baseline)
-    terms = StudyTerms.of(predictions)
+    table, terms = Predictions.read(predictions, buy_class), StudyTerms.of(predictions)
     trading = Trading.checked({"cost_bps": terms.cost_bps if cost_bps is None else cost_bps}, "compare")
-    if not isinstance(limits, GateLimits):
-        limits = GateLimits.checked({**terms.limits.model_dump(), **(limits or {})}, "limits")
-    if baseline not in table.variants:
-        names = ", ".join(table.variants[:20])
-        raise InputError(f"{SOURCE}: there is no variant '{baseline}'; pass baseline= one of {names}")
-    if not (variants := [name for name in table.variants if name != baseline]):
+    changes = (
+        limits.model_dump(include=set(GateLimits.model_fields)) if isinstance(limits, GateLimits) else limits
+    )
+    limits = GateLimits.checked({**terms.limits.model_dump(), **(changes or {})}, "limits")
+    if metric is not None:
+        limits = GateLimits.checked({**limits.model_dump(), "metric": metric}, "compare")
+    baseline = _known_variant(terms.baseline if baseline is None else baseline, table, "baseline")
+    variants = [name for name in table.variants if name != baseline]
+    if not variants and not terms.model_fields_set:
         raise InputError(f"{SOURCE}: there is no variant to compare with the baseline '{baseline}'")
+    if other_label is None:
+        apart = set(terms.other_label)
+    else:
+        named = [other_label] if isinstance(other_label, str) else other_label
+        apart = {_known_variant(name, table, "other_label") for name in named}
+    if tries is not None and not (isinstance(tries, Integral) and len(variants) <= tries <= MAX_TRIES):
+        raise InputError(
+            f"tries= is {tries!r}; give a whole number from {len(variants)}, which counts the variants in "
+            f"the table, to {MAX_TRIES:,}"
+        )
 
     expected = _expected_cells(table, cells, terms)
     missing = [MissingCell(*key, "it has no rows") for key in expected - table.rows.keys()]
-    scored = (_score(key, cell, trading) for key, cell in table.cells())
-    outcome = decide(scored, missing, baseline, variants, _AS_GIVEN, limits, trading, terms.suspected_columns)
+    scored = (_score(key, cell, trading) for key, cell in table.cells(baseline, apart))
+    suspected, tries = terms.suspected_columns, terms.tries if tries is None else int(tries)
+    outcome = decide(scored, missing, baseline, variants, _AS_GIVEN, limits, trading, suspected, tries)
     return outcome.noting(*table.notes)
+
+
+def _known_variant(name: object, table: Predictions, argument: str) -> str:
+    if str(name) not in table.variants:
+        names = ", ".join(table.variants[:20])
+        raise InputError(f"{SOURCE}: there is no variant '{name}'; pass {argument}= one of {names}")
+    return str(name)
 
 
 def _expected_cells(table: Predictions, cells: Iterable[CellKey] | None, terms: StudyTerms) -> set[CellKey]:
@@ -98,7 +126,7 @@ def _score(key: CellKey, cell: dict[str, Columns], trading: Trading) -> CellScor
         Forecast(
             variant,
             _AS_GIVEN,
-            roc_auc(own["label"], own["probability"]),
+            own.get("raw_margin"),
             own["probability"],
             own["signal"],
             own.get("trade", own["signal"]),

@@ -1,29 +1,19 @@
 """The conditions for LOCK, the grounds for ABANDON, and the verdict that follows from them."""
 
 import operator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
-from cvn_assets.evaluation.results import Criterion, Interval, ModelScores, Verdict
+from cvn_assets.evaluation.evidence import Change, Contrast
+from cvn_assets.evaluation.measures import ECE, EXPECTANCY, F1, SORTINO, Measure, TimeUnit, measure_of
+from cvn_assets.evaluation.reasons import describe_missing, explain
+from cvn_assets.evaluation.results import Criterion, ModelScores, Verdict
 from cvn_assets.evaluation.statistics import MIN_PERIODS, ROUNDING
-from cvn_assets.settings.limits import GateLimits
+from cvn_assets.evaluation.tries import FEW_TRIES, strict_limit
+from cvn_assets.settings.limits import GateLimits, Metric
 
 _RELATIONS = {"<": operator.lt, "≤": operator.le, ">": operator.gt, "≥": operator.ge}
-_GAINS = {"f1_buy": "Δ F1", "expectancy_net": "Δ net expectancy", "sortino": "Δ Sortino", "ece_hold": "Δ ECE"}
-_PLAIN_REASONS = {
-    "enough_folds": "only {1:g} or more folds of separate dates can tell a lift from luck, not {0:g}",
-    "no_leak": "a leak is suspected",
-}
-
-
-class LiftTest(NamedTuple):
-    """How sure a variant's Δ F1 is. A study too small to test has at most `cohens_d`."""
-
-    ci95: Interval | None = None
-    p_value: float | None = None
-    p_bh: float | None = None
-    cohens_d: float | None = None
-    smallest_detectable_lift: float | None = None
+_UNTIMED = "there is no timestamp column, so any interval rests on a guess about the order of the rows"
 
 
 @dataclass(frozen=True)
@@ -32,17 +22,29 @@ class Measurements:
 
     model: ModelScores
     baseline: ModelScores
-    missing_cells: int
-    untestable: str | None
-    """Why there is no interval."""
-    untimed: bool = False
-    """The rows have no timestamps, so the interval rests on a guess about their order."""
-    periods: int = 0
+    contrast: Contrast
+    metric: Metric
+    """The one that it is judged on."""
+    p_bh: float | None = None
+    tries: int = 1
+    missing_cells: int = 0
     suspected_columns: int = 0
     mild_focus: ModelScores | None = None
-    test: LiftTest = field(default_factory=LiftTest)
+    time_unit: TimeUnit = "day"
 
-    def gain(self, score: str, over: ModelScores | None = None) -> float | None:
+    @property
+    def measure(self) -> Measure:
+        return measure_of(self.metric, self.time_unit)
+
+    @property
+    def change(self) -> Change:
+        return self.contrast.changes[self.metric]
+
+    @property
+    def has_many_tries(self) -> bool:
+        return self.tries > FEW_TRIES
+
+    def rise(self, score: str, over: ModelScores | None = None) -> float | None:
         own, other = getattr(self.model, score), getattr(over or self.baseline, score)
         return None if own is None or other is None else own - other
 
@@ -54,57 +56,72 @@ class Measurements:
 
 
 def lock_criteria(measured: Measurements, limits: GateLimits) -> list[Criterion]:
-    lower, _, p_bh, no_test = _test_results(measured)
     return [
-        _judge_gain("lift", measured, "f1_buy", "≥", limits.min_delta_f1),
-        _judge("interval", "Lower end of the 95% interval of Δ F1", lower, ">", 0, no_test),
-        _judge("significance", "Benjamini-Hochberg p", p_bh, "<", limits.max_p_value, no_test),
+        _lift("lift", measured, "≥", limits),
+        _interval_end("interval", measured, measured.metric, ">"),
+        *_significance(measured, limits),
         _effect_size(measured, limits),
-        _judge_gain("expectancy", measured, "expectancy_net", "≥", 0),
-        _sortino(measured),
-        _judge_gain("calibration", measured, "ece_hold", "≤", limits.max_ece_rise),
-        beats_always_buy(measured.model, limits),
-        _judge("enough_folds", "Folds with dates of their own", measured.periods, "≥", MIN_PERIODS),
+        *_guards(measured, limits),
+        _judge("enough_folds", "Folds with dates of their own", measured.contrast.periods, "≥", MIN_PERIODS),
         _no_leak(measured),
         _judge("complete", "Missing or blocked cells", measured.missing_cells, "≤", 0),
     ]
 
 
+def _guards(measured: Measurements, limits: GateLimits) -> list[Criterion]:
+    """What keeps a gain in the deciding metric from being bought at the cost of something else."""
+    if measured.metric == "net_return":
+        return [_makes_money(measured)]
+    calibration = _judge_rise("calibration", measured, ECE, "≤", limits.max_ece_rise)
+    if measured.metric == "f1":
+        expectancy = _judge_rise("expectancy", measured, EXPECTANCY, "≥", 0)
+        return [expectancy, _sortino(measured), calibration, beats_always_buy(measured.model, limits)]
+    # Where there is little skill, log loss falls for any model that stays nearer the BUY rate.
+    ranking = [_interval_end("ranking", measured, "auc", "≥")] * (measured.metric == "log_loss")
+    return [_skill(measured), *ranking, _interval_end("money", measured, "net_return", "≥"), calibration]
+
+
 def abandon_grounds(measured: Measurements, limits: GateLimits) -> list[Criterion]:
-    _, upper, _, no_test = _test_results(measured)
-    return [
-        _judge_gain("no_lift", measured, "f1_buy", "<", limits.min_delta_f1),
-        _judge("clearly_worse", "Upper end of the 95% interval of Δ F1", upper, "<", 0, no_test),
-        _judge_gain("expectancy_drop", measured, "expectancy_net", "≤", -limits.abandon_expectancy_drop),
-        _judge_gain("miscalibrated", measured, "ece_hold", ">", limits.abandon_ece_rise),
-        _over_focused(measured),
+    grounds = [
+        _lift("no_lift", measured, "<", limits),
+        _interval_end("clearly_worse", measured, measured.metric, "<"),
     ]
+    if measured.metric == "net_return":
+        return grounds
+    miscalibrated = _judge_rise("miscalibrated", measured, ECE, ">", limits.abandon_ece_rise)
+    if measured.metric != "f1":
+        return [*grounds, miscalibrated]
+    drop = _judge_rise("expectancy_drop", measured, EXPECTANCY, "≤", -limits.abandon_expectancy_drop)
+    return [*grounds, drop, miscalibrated, _over_focused(measured)]
 
 
 def verdict(
     measured: Measurements, criteria: list[Criterion], grounds: list[Criterion]
 ) -> tuple[Verdict, list[str]]:
     """The verdict, and the reasons for it."""
+
+    def reasons(rules: list[Criterion]) -> list[str]:
+        return explain(rules, measured.measure, measured.tries)
+
     # Whether the study is large enough cannot be told from a part of it.
     if measured.missing_cells:
         return "INCONCLUSIVE", [describe_missing(measured.missing_cells)]
-    if measured.untestable:
-        return "INCONCLUSIVE", [measured.untestable]
+    if measured.contrast.untestable:
+        return "INCONCLUSIVE", [measured.contrast.untestable]
+    if measured.change.value is None:
+        return "INCONCLUSIVE", [f"{measured.measure.name} cannot be measured, as {measured.change.reason}"]
     if met := [ground for ground in grounds if ground.outcome == "MET"]:
-        return "ABANDON", [_explain(ground) for ground in met]
+        return "ABANDON", reasons(met)
     if unmet := [criterion for criterion in criteria if criterion.outcome != "MET"]:
-        return "KEEP_AVAILABLE", [_explain(criterion) for criterion in unmet]
+        return "KEEP_AVAILABLE", reasons(unmet)
     return "LOCK", ["every criterion is met"]
 
 
-def describe_missing(count: int) -> str:
-    return f"{count} {'cell is' if count == 1 else 'cells are'} missing or blocked"
-
-
 def _judge(
-    name: str, text: str, value: float | None, relation: Any, limit: float, why: str = ""
+    name: str, text: str, value: float | None, relation: Any, limit: float, why: str = "", unit: str = ""
 ) -> Criterion:
-    rule = {"name": name, "description": text, "relation": relation, "limit": limit}
+    description = f"{text}, in {unit}" if unit else text
+    rule = {"name": name, "description": description, "relation": relation, "limit": limit, "unit": unit}
     if value is None:
         return Criterion(**rule, value=None, outcome="NOT_CHECKED", note=why)
     # A value that is on its limit but for rounding counts as on it.
@@ -112,8 +129,9 @@ def _judge(
     return Criterion(**rule, value=value, outcome="MET" if holds else "NOT_MET")
 
 
-def _judge_gain(name: str, measured: Measurements, score: str, relation: str, limit: float) -> Criterion:
-    return _judge(name, _GAINS[score], measured.gain(score), relation, limit, measured.why_no(score))
+def _judge_rise(name: str, measured: Measurements, of: Measure, relation: str, limit: float) -> Criterion:
+    rise, why = measured.rise(of.score), measured.why_no(of.score)
+    return _judge(name, f"Rise in {of.name}", rise, relation, limit, why, of.unit)
 
 
 def _settled(criterion: Criterion, outcome: str, note: str) -> Criterion:
@@ -121,27 +139,79 @@ def _settled(criterion: Criterion, outcome: str, note: str) -> Criterion:
     return criterion.model_copy(update={"outcome": outcome, "note": note})
 
 
-def _test_results(measured: Measurements) -> tuple[float | None, float | None, float | None, str]:
-    if measured.test.ci95 is None or measured.untimed:
-        return None, None, None, measured.untestable or "there is no timestamp column"
-    return *measured.test.ci95, measured.test.p_bh, ""
+def _gain_in(measure: Measure) -> str:
+    return f"{'Rise' if measure.sign > 0 else 'Fall'} in {measure.name}"
+
+
+def _lift(name: str, measured: Measurements, relation: str, limits: GateLimits) -> Criterion:
+    measure, change = measured.measure, measured.change
+    gain = None if change.value is None else measure.sign * change.value
+    least = limits.min_lift(measured.metric)
+    return _judge(name, _gain_in(measure), gain, relation, least, change.reason, measure.unit)
+
+
+def _why_untested(measured: Measurements, change: Change) -> str:
+    return change.reason or _UNTIMED * measured.contrast.untimed
+
+
+def _interval_end(name: str, measured: Measurements, metric: Metric, relation: str) -> Criterion:
+    """Clearly better means that the worst end is above 0, and clearly worse that the best is below it."""
+    measure, change = measure_of(metric, measured.time_unit), measured.contrast.changes[metric]
+    pick, side = (min, "worst") if relation == ">" else (max, "best")
+    why, end = _why_untested(measured, change), None
+    if change.estimate and not why:
+        end = pick(measure.sign * value for value in change.estimate.ci95)
+    text = f"{_gain_in(measure)} at the {side} end of its 95% interval"
+    return _judge(name, text, end, relation, 0, why, measure.unit)
+
+
+def _significance(measured: Measurements, limits: GateLimits) -> list[Criterion]:
+    estimate, why = measured.change.estimate, _why_untested(measured, measured.change)
+    p_value, p_bh = (estimate.p_value, measured.p_bh) if estimate and not why else (None, None)
+    rules = [_judge("significance", "p-value, corrected for all tries", p_bh, "<", limits.max_p_value, why)]
+    if measured.has_many_tries:
+        limit = strict_limit(limits.max_p_value, measured.tries)
+        rules.append(
+            _judge("tries", "Its own p-value, allowing for repeated looks", p_value, "<", limit, why)
+        )
+    return rules
 
 
 def _effect_size(measured: Measurements, limits: GateLimits) -> Criterion:
-    why = measured.untestable or ""
-    criterion = _judge("effect_size", "Cohen's d", measured.test.cohens_d, "≥", limits.min_cohens_d, why)
-    if measured.test.cohens_d is not None or measured.untestable:
+    measure, change = measured.measure, measured.change
+    size = None if change.cohens_d is None else measure.sign * change.cohens_d
+    text = "Steadiness of the gain over cells (Cohen's d)"
+    criterion = _judge("effect_size", text, size, "≥", limits.min_cohens_d, change.reason)
+    if size is not None or change.reason:
         return criterion
-    gains = (measured.gain("f1_buy") or 0) > ROUNDING
-    return _settled(criterion, "MET" if gains else "NOT_MET", "Δ F1 is the same in every cell")
+    gains = measure.sign * (change.value or 0) > ROUNDING
+    return _settled(criterion, "MET" if gains else "NOT_MET", describe_even_change(measure))
+
+
+def describe_even_change(measure: Measure) -> str:
+    return f"the change in {measure.name} is the same in every cell"
 
 
 def _sortino(measured: Measurements) -> Criterion:
-    criterion = _judge_gain("sortino", measured, "sortino", "≥", 0)
-    if criterion.value is not None or measured.gain("expectancy_net") is None:
+    criterion = _judge_rise("sortino", measured, SORTINO, "≥", 0)
+    if criterion.value is not None or measured.rise("expectancy_net") is None:
         return criterion
     # Both trade, so whichever lacks a ratio never lost, and no ratio is higher than that.
     return _settled(criterion, "MET" if measured.model.sortino is None else "NOT_MET", criterion.note)
+
+
+def _skill(measured: Measurements) -> Criterion:
+    ends, why = measured.model.auc_ci95, measured.model.undefined.get("auc_ci95", "")
+    return _judge("skill", "Its AUC at the worst end of its 95% interval", ends and ends[0], ">", 0.5, why)
+
+
+def _makes_money(measured: Measurements) -> Criterion:
+    """Standing aside beats a baseline that loses, and longer trades beat it in a rising market."""
+    profit, why = measured.model.profit, measured.model.undefined.get("profit", "")
+    # A profit is withheld only for causes that have criteria of their own.
+    shown = profit and float(profit.status in ("PROFITABLE", "WITHHELD"))
+    criterion = _judge("makes_money", "Its own profit is shown (1 is yes)", shown, "≥", 1, why)
+    return _settled(criterion, "NOT_MET", profit.reason) if profit and not shown else criterion
 
 
 def _no_leak(measured: Measurements) -> Criterion:
@@ -158,29 +228,13 @@ def beats_always_buy(model: ModelScores, limits: GateLimits) -> Criterion:
     margin = limits.min_delta_f1
     if model.edge_ci95:
         margin = min(round((model.edge_ci95[1] - model.edge_ci95[0]) / 2, 4), margin)
-    return _judge(
-        "beats_always_buy", "F1 less always-BUY F1", edge, ">", margin, model.undefined.get("f1_buy", "")
-    )
+    text = "Lead in F1 over buying on every bar"
+    return _judge("beats_always_buy", text, edge, ">", margin, model.undefined.get(F1.score, ""))
 
 
 def _over_focused(measured: Measurements) -> Criterion:
     applies = measured.model.variant == "aggressive_focus"
-    gain = measured.gain("f1_buy", measured.mild_focus) if applies and measured.mild_focus else None
-    why = measured.why_no("f1_buy") or "mild_focus is not in the study"
-    ground = _judge("over_focused", "F1 less mild_focus's F1", gain, "<", 0, why)
+    lead = measured.rise(F1.score, measured.mild_focus) if applies and measured.mild_focus else None
+    why = measured.why_no(F1.score) or "mild_focus is not in the study"
+    ground = _judge("over_focused", "Lead in F1 over mild_focus", lead, "<", 0, why)
     return ground if applies else _settled(ground, "NOT_APPLICABLE", "only for aggressive_focus")
-
-
-def _explain(criterion: Criterion) -> str:
-    if criterion.value is None:
-        state = "was not checked" if criterion.outcome == "NOT_CHECKED" else "falls short"
-        return f"{criterion.description} {state}: {criterion.note}"
-    if criterion.name in _PLAIN_REASONS:
-        return _PLAIN_REASONS[criterion.name].format(criterion.value, criterion.limit)
-    wording = {
-        "<": ("below", "not below"),
-        "≤": ("at or below", "above"),
-        ">": ("above", "not above"),
-        "≥": ("at or above", "below"),
-    }[criterion.relation][criterion.outcome != "MET"]
-    return f"{criterion.description} is {criterion.shown}, {wording} {criterion.limit:g}"

@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 
 from cvn_assets.evaluation.cell import CellScores
 from cvn_assets.evaluation.results import Profit, ProfitStatus, ThresholdSweep
-from cvn_assets.evaluation.statistics import MIN_BLOCKS, Estimate, benjamini_hochberg, estimate_per_trade
+from cvn_assets.evaluation.statistics import MIN_BLOCKS, Estimate, estimate_per_trade
 from cvn_assets.evaluation.timeline import Timeline
+from cvn_assets.evaluation.tries import FEW_TRIES, adjusted_for, strict_limit
 from cvn_assets.metrics import trades as formulas
 from cvn_assets.metrics.trade_threshold import SHARES
 
 
 @dataclass(frozen=True)
-class _Tested:
+class MeasuredProfit:
     """A model's figures, and the p-value of its profit if it has one to test."""
 
     profit: Profit
@@ -23,44 +24,44 @@ class _Tested:
 
 
 def judge_profits(
-    cells: Sequence[CellScores],
-    timeline: Timeline,
-    objections: Mapping[str, str | None],
-    cost: float,
-    level: float,
+    tested: Mapping[str, MeasuredProfit], objections: Mapping[str, str | None], level: float, tries: int
 ) -> dict[str, Profit]:
-    """For each model in `objections`, which holds what would forbid a claim of profit for it."""
-    tested = {name: _test(name, cells, timeline, cost) for name in objections}
-    adjusted = benjamini_hochberg([one.p_value for one in tested.values()])
+    """`objections` holds what would forbid a claim of profit for each model."""
+    # The baseline is a candidate too.
+    adjusted = adjusted_for([one.p_value for one in tested.values()], tries + 1)
     profits = {}
     for (name, one), p_bh in zip(tested.items(), adjusted, strict=True):
         changes: dict[str, object] = {"p_bh": p_bh} if one.p_value < 1 else {}
-        if p_bh < level and objections[name]:
+        is_sure = p_bh < level and (tries <= FEW_TRIES or one.p_value < strict_limit(level, tries))
+        if is_sure and objections[name]:
             changes |= {"status": "WITHHELD", "reason": objections[name]}
-        elif p_bh < level:
+        elif is_sure:
             changes |= {"status": "PROFITABLE", "reason": "its profit is beyond chance and beyond drift"}
         profits[name] = one.profit.model_copy(update=changes)
     return profits
 
 
-def sweep_thresholds(
-    variants: Sequence[str], cells: Sequence[CellScores], cost: float
-) -> ThresholdSweep | None:
+def sweep_thresholds(cells_of: Mapping[str, Sequence[CellScores]], cost: float) -> ThresholdSweep | None:
     """None without val rows, as in `compare`."""
-    if not all(cell.sweep.size for cell in cells):
+    if not all(cell.sweep.size for cells in cells_of.values() for cell in cells):
         return None
-    totals = np.sum([cell.sweep[[cell.variants.index(name) for name in variants]] for cell in cells], axis=0)
+    totals = {
+        name: np.sum([cell.sweep[cell.variants.index(name)] for cell in cells], axis=0)
+        for name, cells in cells_of.items()
+    }
     val, test = (
         {
-            name: [gross / count - cost if count else None for count, gross in totals[index, split]]
-            for index, name in enumerate(variants)
+            name: [gross / count - cost if count else None for count, gross in own[split]]
+            for name, own in totals.items()
         }
         for split in (0, 1)
     )
     return ThresholdSweep(shares=list(SHARES), val=val, test=test)
 
 
-def _test(variant: str, cells: Sequence[CellScores], timeline: Timeline, cost: float) -> _Tested:
+def measure_profit(
+    variant: str, cells: Sequence[CellScores], timeline: Timeline, cost: float
+) -> MeasuredProfit:
     played = [cell.trades_of(variant, "trade") for cell in cells]
     benchmark = [cell.trades_of(variant, "always_buy") for cell in cells]
     rows = [cell.row_of(variant) for cell in cells]
@@ -76,8 +77,8 @@ def _test(variant: str, cells: Sequence[CellScores], timeline: Timeline, cost: f
         "break_even_cost_bps": formulas.break_even_cost_bps(trades["gross"]),
     }
 
-    def found(status: ProfitStatus, reason: str, p_value: float = 1.0) -> _Tested:
-        return _Tested(Profit.model_validate({"status": status, "reason": reason, **figures}), p_value)
+    def found(status: ProfitStatus, reason: str, p_value: float = 1.0) -> MeasuredProfit:
+        return MeasuredProfit(Profit.model_validate({"status": status, "reason": reason, **figures}), p_value)
 
     if not len(net):
         return found("STANDS_ASIDE", "it opens no trade")

@@ -1,47 +1,49 @@
 """One model's scores and trades, taken over all cells."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cvn_assets.evaluation.cell import CellScores, Strategy
+from cvn_assets.evaluation.labels import LabelGroup
 from cvn_assets.evaluation.money import estimate_expectancy
+from cvn_assets.evaluation.resampling import Earnings
 from cvn_assets.evaluation.results import Equity, ModelScores
 from cvn_assets.evaluation.statistics import Resampled, estimate_mean, why_untestable
 from cvn_assets.evaluation.timeline import Timeline
 from cvn_assets.metrics import trades
-from cvn_assets.metrics.thresholds import f1_from_counts
+from cvn_assets.settings.limits import Metric
 
 EQUITY_POINTS = 240
 _Scores = TypeVar("_Scores", bound=ModelScores)
+_ONE_CLASS = "the test rows of some cell hold one class only"
 _AVERAGED = ("f1_buy", "always_buy_f1", "auc", "buy_rate", "ece_hold", "log_loss", "brier")
 
 
-def resample_f1(signals: Iterable[NDArray], cells: Sequence[CellScores], timeline: Timeline) -> Resampled:
-    """From one model's signals in each cell."""
-    counts = np.empty((3, len(cells), timeline.blocks))
-    for index, (signal, cell) in enumerate(zip(signals, cells, strict=True)):
-        block = timeline.block_of_rows(index)
-        for kind, flags in enumerate((signal & cell.is_buy, signal, cell.is_buy)):
-            counts[kind, index] = np.bincount(block, flags, timeline.blocks)
-    totals = counts.sum(axis=2)
-    without_block = f1_from_counts(*(totals[:, :, None] - counts))
-    return Resampled.by_jackknife(f1_from_counts(*totals), without_block, timeline.shares)
-
-
 def score_model(
-    variant: str, edge: Resampled, cells: Sequence[CellScores], timeline: Timeline, cost: float
+    variant: str,
+    resampled: Mapping[Metric, Resampled],
+    always_buy_f1: Resampled,
+    earnings: Earnings,
+    cells: Sequence[CellScores],
+    timeline: Timeline,
+    cost: float,
 ) -> ModelScores:
-    """`edge` is its F1 less that of always BUY. `cost` is that of a round trip."""
+    """`cost` is that of a round trip."""
     rows = [cell.row_of(variant) for cell in cells]
-    scores: dict[str, Any] = {name: float(np.mean([row[name] for row in rows])) for name in _AVERAGED}
-    scores["edge_ci95"] = found.ci95 if (found := estimate_mean(edge, timeline)) else None
-    reasons = {"edge_ci95": why_untestable(timeline) or ""}
+    scores: dict[str, Any] = {}
+    reasons = dict.fromkeys(("edge_ci95", "auc_ci95"), why_untestable(timeline) or _ONE_CLASS)
+    for name in _AVERAGED:
+        values = [row[name] for row in rows]
+        scores[name], reasons[name] = None if None in values else float(np.mean(values)), _ONE_CLASS
+    for name, score in (("edge_ci95", resampled["f1"] - always_buy_f1), ("auc_ci95", resampled["auc"])):
+        if np.isfinite(score.values).all() and (found := estimate_mean(score, timeline)):
+            scores[name] = found.ci95
 
     if no_trades := why_no_trades(cells):
         return with_reasons(ModelScores(variant=variant, **scores), reasons, no_trades)
+    scores["net_return"] = float(earnings.weighted.values.mean())
     played = [cell.trades_of(variant, "signal") for cell in cells]
     gross = np.concatenate(played)["gross"]
     if not len(gross):
@@ -79,25 +81,28 @@ def why_no_trades(cells: Sequence[CellScores]) -> str | None:
     return next((cell.why_no_trades for cell in cells if cell.why_no_trades), None)
 
 
-def equity_curves(
-    variants: Sequence[str], cells: Sequence[CellScores], timeline: Timeline, cost: float
-) -> Equity:
-    """At `theta_trade`. Buying on every bar is played on the first variant's exits."""
+def equity_curves(group_of: Mapping[str, LabelGroup], cost: float) -> Equity:
+    """At `theta_trade`. The dates, and the exits for buying on every bar, are those of the first model."""
+    baseline, home = next(iter(group_of.items()))
+    timeline = home.timeline
     points = np.unique(np.linspace(0, timeline.length - 1, EQUITY_POINTS).astype(int))
-    positions = sum({cell.crypto: cell.positions_held for cell in cells}.values())
+    positions = sum({cell.crypto: cell.positions_held for cell in home.cells}.values())
 
     def curve(variant: str, strategy: Strategy) -> list[float]:
-        earned = np.zeros(len(points))
-        for cell, steps in zip(cells, timeline.steps, strict=True):
+        group, earned = group_of[variant], np.zeros(len(points))
+        # The last point takes all that is left, as a shorter label has test rows after the baseline's.
+        until = group.timeline.stamps.searchsorted(timeline.stamps[points[:-1]], "right")
+        until = np.append(until, group.timeline.length)
+        for cell, steps in zip(group.cells, group.timeline.steps, strict=True):
             played = cell.trades_of(variant, strategy)
             running = np.concatenate([[0], np.cumsum(played["gross"] - cost)])
-            earned += running[steps[played["row"]].searchsorted(points, "right")]
+            earned += running[steps[played["row"]].searchsorted(until)]
         return (earned / positions).round(6).tolist()
 
-    has_benchmark = all(len(cell.trades_of(variants[0], "always_buy")) for cell in cells)
+    has_benchmark = all(len(cell.trades_of(baseline, "always_buy")) for cell in home.cells)
     return Equity(
         dates=None if timeline.dates is None else np.datetime_as_string(timeline.dates[points], "s").tolist(),
         steps=points.tolist(),
-        curves={variant: curve(variant, "trade") for variant in variants},
-        always_buy=curve(variants[0], "always_buy") if has_benchmark else None,
+        curves={variant: curve(variant, "trade") for variant in group_of},
+        always_buy=curve(baseline, "always_buy") if has_benchmark else None,
     )

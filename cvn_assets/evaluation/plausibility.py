@@ -1,6 +1,6 @@
 """Skill that no market allows. The gate sees only predictions, in which a leak looks like skill."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import NormalDist
 
 import numpy as np
@@ -15,18 +15,21 @@ _LOSS_RATIO = 0.1
 """Trades that lose less than this share as often as those of buying on every bar have seen their outcome."""
 
 
-def find_implausible(variants: Sequence[str], cells: Sequence[CellScores], max_auc: float) -> dict[str, str]:
+def find_implausible(cells_of: Mapping[str, Sequence[CellScores]], max_auc: float) -> dict[str, str]:
     """For each model whose skill is not believable, the rest of a sentence that begins with its name."""
-    found = {name: why for name in variants if (why := _why(name, cells, max_auc, "above gate.max_auc"))}
+    above = "above gate.max_auc"
+    found = {name: why for name, cells in cells_of.items() if (why := _why(name, cells, max_auc, above))}
     # Models often share their features, so one just under the limit is likely to have the same leak.
     near = f"within {_SHARED_LEAK_MARGIN} of gate.max_auc beside a model that is suspected"
-    for name in set(variants) - found.keys() if found else ():
-        if why := _why(name, cells, max_auc - _SHARED_LEAK_MARGIN, near):
+    for name in cells_of.keys() - found.keys() if found else ():
+        if why := _why(name, cells_of[name], max_auc - _SHARED_LEAK_MARGIN, near):
             found[name] = why
     return found
 
 
 def _why(variant: str, cells: Sequence[CellScores], max_auc: float, limit: str) -> str | None:
+    if not (cells := [cell for cell in cells if cell.has_both_classes]):
+        return None
     aucs = {
         "a test AUC": np.array([cell.row_of(variant)["auc"] for cell in cells]),
         "signals that imply a test AUC": np.array(

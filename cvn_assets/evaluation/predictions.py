@@ -1,6 +1,6 @@
 """A user's table of predictions, checked and cut into cells."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -28,6 +28,7 @@ MAX_CELLS = 10_000
 SOURCE = "predictions"
 _STRAY_SHARE = 0.01
 """A further label on more rows than this is a class, and on fewer a fault."""
+_SAME_ROWS = "give every variant the same test rows, or name those with another label in other_label="
 _OWN_EXITS = "The variants differ in {} on the same rows, so each is traded at its own returns and exits."
 
 CellKey = tuple[str, int | str]
@@ -68,22 +69,60 @@ class Predictions:
             cell[variants[variant[rows[0]]]] = rows
         return cls(cryptos, folds, variants, rows_of, columns, notes)
 
-    def cells(self) -> Iterator[tuple[CellKey, dict[str, Columns]]]:
-        """Each cell's columns, by variant. The variants have the same timestamps and labels."""
+    def cells(
+        self, baseline: str, other_label: Collection[str]
+    ) -> Iterator[tuple[CellKey, dict[str, Columns]]]:
+        """The columns of each cell and label, by variant. Those variants have the same test rows."""
+        usual = [name for name in self.variants if name not in other_label]
+        apart = [name for name in self.variants if name in other_label]
+        # Against a baseline of another label, the variants that share its label are its usual rivals.
+        kin = [name for name in apart if baseline in apart and self._have_one_label(name, baseline)]
+        labels = [usual, kin, *([name] for name in apart if name not in kin)]
         for (crypto, fold), rows_of in self.rows.items():
-            cell = {
-                variant: {name: values[rows] for name, values in self.columns.items()}
-                for variant, rows in rows_of.items()
-            }
             where = f"{crypto} fold {fold}"
-            _check_paired(cell, where)
-            for variant, own in cell.items():
-                check_side(own["probability"], own["label"], own["signal"], f"{where}, '{variant}'")
-                check_same_trade(own["label"], own.get("trade_return"), f"{where}, '{variant}'")
-            for column in _differing_exits(cell):
-                if (note := _OWN_EXITS.format(column)) not in self.notes:
-                    self.notes.append(note)
-            yield (crypto, fold), cell
+            for variants in labels:
+                cell = {
+                    variant: {name: values[rows_of[variant]] for name, values in self.columns.items()}
+                    for variant in variants
+                    if variant in rows_of
+                }
+                if cell:
+                    self._check(cell, where)
+                    self._check_same_period(rows_of, next(iter(cell)), baseline, where)
+                    yield (crypto, fold), cell
+
+    def _check(self, cell: dict[str, Columns], where: str) -> None:
+        _check_paired(cell, where)
+        for variant, own in cell.items():
+            check_side(own["probability"], own["label"], own["signal"], f"{where}, '{variant}'")
+            check_same_trade(own["label"], own.get("trade_return"), f"{where}, '{variant}'")
+        for column in _differing_exits(cell):
+            if (note := _OWN_EXITS.format(column)) not in self.notes:
+                self.notes.append(note)
+
+    def _have_one_label(self, variant: str, other: str) -> bool:
+        compared = [self.columns[name] for name in ("label", *EXIT_COLUMNS) if name in self.columns]
+        return all(
+            np.array_equal(values[rows_of[variant]], values[rows_of[other]], equal_nan=True)
+            for rows_of in self.rows.values()
+            if variant in rows_of and other in rows_of
+            for values in compared
+        )
+
+    def _check_same_period(
+        self, rows_of: dict[str, NDArray], variant: str, baseline: str, where: str
+    ) -> None:
+        """Labels of two lengths end on different rows, but money is only comparable over the same days."""
+        if "timestamp" not in self.columns or baseline not in rows_of:
+            return
+        starts, ends = zip(
+            *(self.columns["timestamp"][rows_of[name][[0, -1]]] for name in (variant, baseline)), strict=True
+        )
+        shortest = min(ends[0] - starts[0], ends[1] - starts[1])
+        if 2 * (min(ends) - max(starts)) < shortest:
+            raise InputError(
+                f"{where}: '{variant}' and '{baseline}' cover different periods; test both on the same dates"
+            )
 
 
 def fold_name(given: object) -> int | str:
@@ -96,7 +135,10 @@ def _known_columns(table: pd.DataFrame) -> dict[str, pd.Series]:
     """Found in any letter case, and in the index too. An optional column with no values counts as absent."""
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"{SOURCE} must be a DataFrame of pandas or Polars, not {type(table).__name__}")
-    wanted, found = (*REQUIRED_COLUMNS, *EXIT_COLUMNS, "trade", "pooled_crypto"), dict[str, Any]()
+    wanted, found = (
+        (*REQUIRED_COLUMNS, *EXIT_COLUMNS, "trade", "pooled_crypto", "raw_margin"),
+        dict[str, Any](),
+    )
     for title, column in table.items():
         if (name := plain_word(title)) in found:
             raise InputError(f"{SOURCE}: more than one column is called '{name}'; keep one")
@@ -131,7 +173,7 @@ def _read_values(given: dict[str, pd.Series], notes: list[str], buy_class: Class
         {name: given[name] for name in ("timestamp", "label_end") if name in given}, SOURCE
     )
     columns |= _read_sides(given, notes, buy_class)
-    for name in ("probability", "trade_return"):
+    for name in ("probability", "trade_return", "raw_margin"):
         if name in given:
             columns[name] = read_numbers(given[name], _where(name)).astype(np.float64, copy=False)
     if "pooled_crypto" in given:
@@ -207,9 +249,7 @@ def _check_paired(cell: dict[str, Columns], where: str) -> None:
         pair = f"{where}: '{first}' and '{name}'"
         if len(own["label"]) != len(reference["label"]):
             counts = f"{len(reference['label'])} and {len(own['label'])}"
-            raise InputError(f"{pair} have {counts} rows; give every variant the same test rows")
+            raise InputError(f"{pair} have {counts} rows; {_SAME_ROWS}")
         for column in ("timestamp", "label"):
             if column in own and (differing := np.count_nonzero(own[column] != reference[column])):
-                raise InputError(
-                    f"{pair} differ in '{column}' on {differing} rows; give every variant the same test rows"
-                )
+                raise InputError(f"{pair} differ in '{column}' on {differing} rows; {_SAME_ROWS}")

@@ -16,6 +16,7 @@ from cvn_assets.dataset.fold_file import PANDAS_ATTRS
 from cvn_assets.errors import InputError
 from cvn_assets.evaluation.scores import Forecast
 from cvn_assets.settings.limits import GateLimits, Trading
+from cvn_assets.settings.training import BASELINE
 
 _TERMS_KEY = "cvn_study"
 _NAME = pa.dictionary(pa.int32(), pa.string())
@@ -43,6 +44,10 @@ class StudyTerms(BaseModel):
     holes: list[tuple[str, int]] = []
     """Pairs of its cryptos and folds that are no cell of it."""
     suspected_columns: list[str] = []
+    baseline: str = BASELINE
+    tries: int | None = None
+    other_label: list[str] = []
+    """The variants whose label is not the baseline's."""
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> Self:
@@ -72,6 +77,7 @@ def cell_predictions(crypto: str, fold: int, is_buy: NDArray, forecasts: Sequenc
             "trade": forecast.trade.astype(np.int8),
         }
         optional = {
+            "raw_margin": forecast.margins,
             "timestamp": exits.timestamp,
             "label_end": exits.label_end,
             "trade_return": exits.trade_return,

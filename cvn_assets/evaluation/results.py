@@ -1,17 +1,30 @@
 """What the gate returns. Every value is plain JSON data, so `model_dump_json` round-trips."""
 
-from typing import Literal, Self, get_args
+from collections.abc import Sequence
+from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from cvn_assets.evaluation.cell import MissingCell
-from cvn_assets.settings.limits import GateLimits
+from cvn_assets.evaluation.measures import Measure, TimeUnit, measure_of
+from cvn_assets.metrics.trades import BPS_PER_UNIT
+from cvn_assets.settings.limits import METRICS, GateLimits, Metric
 
 Verdict = Literal["LOCK", "KEEP_AVAILABLE", "ABANDON", "INCONCLUSIVE"]
 """From best to worst."""
 Duel = Literal["temperature_scaling", "isotonic", "no clear winner"]
 Interval = tuple[float, float]
-HEADLINE = {"decision", "winner", "summary", "money", "profitable", "suspected_columns", "trusted_columns"}
+HEADLINE = {
+    "decision",
+    "winner",
+    "summary",
+    "money",
+    "profitable",
+    "suspected_columns",
+    "trusted_columns",
+    "metric",
+    "tries",
+}
 """The fields of an `Outcome` that every interface shows first."""
 ProfitStatus = Literal["PROFITABLE", "WITHHELD", "NOT_SHOWN", "LOSES", "STANDS_ASIDE"]
 
@@ -31,16 +44,27 @@ class Criterion(_Frozen):
     outcome: Literal["MET", "NOT_MET", "NOT_CHECKED", "NOT_APPLICABLE"]
     note: str = ""
     """Why it was not checked, or why it has no value."""
+    unit: str = ""
+    """Of money, which `value` and `limit` hold as fractions, and which is shown in basis points."""
 
     @property
     def shown(self) -> str:
-        """The value to four decimals, or to more where those would make it look equal to its limit."""
+        """The value, with more decimals where the usual ones would make it look equal to its limit."""
         if self.value is None:
             return ""
-        if self.value.is_integer():
-            return f"{self.value:z.0f}"
-        places = next((n for n in range(4, 9) if round(self.value, n) != round(self.limit, n)), 4)
-        return f"{self.value:z.{places}f}"
+        value, limit, usual = self.value * self._scale, self.limit * self._scale, 1 if self.unit else 4
+        if value.is_integer():
+            return f"{value:z.0f}"
+        places = next((n for n in range(usual, 9) if round(value, n) not in (0, round(limit, n))), usual)
+        return f"{value:z.{places}f}"
+
+    @property
+    def shown_limit(self) -> str:
+        return f"{self.limit * self._scale:z.6f}".rstrip("0").rstrip(".")
+
+    @property
+    def _scale(self) -> int:
+        return BPS_PER_UNIT if self.unit else 1
 
 
 class Profit(_Frozen):
@@ -75,6 +99,7 @@ class ModelScores(_Frozen):
     beats_always_buy: bool = False
     """Whether that edge is large enough for the criterion of the same name."""
     auc: float | None = None
+    auc_ci95: Interval | None = None
     buy_rate: float | None = None
     ece_hold: float | None = None
     log_loss: float | None = None
@@ -90,19 +115,35 @@ class ModelScores(_Frozen):
     """Per side. Negative when the trades lose even for free."""
     profit: Profit | None = None
     """The trade figures above are those of the θ with the best F1. These are the ones to judge money by."""
+    net_return: float | None = None
+    """What the trades of `profit` earned per crypto and `Outcome.time_unit`, as a fraction of the stake."""
     implausible: str = ""
     """What makes its skill look like a leak, if anything does."""
     undefined: dict[str, str] = Field(default_factory=dict)
     """The reason for each None."""
 
 
+class Delta(_Frozen):
+    """A variant's score less the baseline's."""
+
+    value: float | None
+    ci95: Interval | None
+    reason: str = ""
+    """Why either is None."""
+
+
 class VariantOutcome(ModelScores):
     """A model's scores, and how it fares against the baseline."""
 
     verdict: Verdict
+    judged_on: Metric = "f1"
+    other_label: bool = False
+    deltas: dict[Metric, Delta]
     delta_f1: float | None = None
     ci95: Interval | None = None
+    """Of `delta_f1`, whichever metric decides."""
     p_value: float | None = None
+    """This and the next three are of the metric in `judged_on`."""
     p_bh: float | None = None
     cohens_d: float | None = None
     smallest_detectable_lift: float | None = None
@@ -112,16 +153,43 @@ class VariantOutcome(ModelScores):
     criteria: list[Criterion]
     abandon_grounds: list[Criterion]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _read_earlier_release(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or "deltas" in given:
+            return given
+        unknown = Delta(value=None, ci95=None, reason="the release that judged it did not measure this")
+        f1 = Delta(value=given.get("delta_f1"), ci95=given.get("ci95"))
+        return given | {"deltas": dict.fromkeys(METRICS, unknown) | {"f1": f1}}
 
-def best_of(variants: list[VariantOutcome]) -> VariantOutcome:
-    """Of the variants with the best verdict, the one with the largest lift."""
-    return min(variants, key=lambda one: (get_args(Verdict).index(one.verdict), -(one.delta_f1 or 0)))
+    @property
+    def gain(self) -> float:
+        """By the metric that it is judged on. Above 0 is better, for log loss too."""
+        return _sign(self.judged_on) * (self.deltas[self.judged_on].value or 0)
+
+    def side(self, metric: Metric) -> int:
+        """1 where the metric's interval says that it is better, -1 where worse, and otherwise 0."""
+        low, high = self.deltas[metric].ci95 or (0, 0)
+        return _sign(metric) * ((low > 0) - (high < 0))
+
+
+def _sign(metric: Metric) -> int:
+    return measure_of(metric, "day").sign
+
+
+def rank(variants: Sequence[VariantOutcome], metric: Metric) -> list[VariantOutcome]:
+    """By verdict, then by gain. Gains in two metrics cannot be compared, so those in `metric` come first."""
+    verdicts = get_args(Verdict)
+    return sorted(variants, key=lambda one: (verdicts.index(one.verdict), one.judged_on != metric, -one.gain))
 
 
 class CellLift(_Frozen):
     crypto: str
     fold: int | str
     delta_f1: dict[str, float]
+    """Of the variants with the baseline's label."""
+    scores: dict[str, dict[Metric, float | None]] = Field(default_factory=dict)
+    """Each model's own, the baseline's too. Only `net_return` can be compared between labels."""
 
 
 class Difference(_Frozen):
@@ -197,6 +265,10 @@ class Outcome(_Frozen):
     """Features that may look ahead. While there is one, nothing is locked and no profit is claimed."""
     trusted_columns: list[str] = Field(default_factory=list)
     """Features that the user vouches for."""
+    metric: Metric = "f1"
+    tries: int = 0
+    """The variants that significance is corrected for, those no longer in the study too."""
+    time_unit: TimeUnit = "day"
     baseline: ModelScores
     variants: list[VariantOutcome]
     cells: list[CellLift]
@@ -222,8 +294,17 @@ class Outcome(_Frozen):
         return [self.baseline, *self.variants]
 
     @property
-    def best(self) -> VariantOutcome:
-        return best_of(self.variants)
+    def ranked(self) -> list[VariantOutcome]:
+        """The variants, best first."""
+        return rank(self.variants, self.metric)
+
+    @property
+    def best(self) -> VariantOutcome | None:
+        """None in a study of the baseline alone."""
+        return next(iter(self.ranked), None)
+
+    def measure(self, metric: Metric) -> Measure:
+        return measure_of(metric, self.time_unit)
 
     def variant(self, name: str) -> VariantOutcome:
         return {outcome.variant: outcome for outcome in self.variants}[name]

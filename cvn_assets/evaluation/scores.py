@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from cvn_assets.dataset.fold import Split
 from cvn_assets.errors import InputError
 from cvn_assets.evaluation.cell import CellScores, Clock, chunk_of_rows
+from cvn_assets.evaluation.statistics import ROUNDING
 from cvn_assets.evaluation.validation import (
     as_flags,
     check_label_index,
@@ -20,7 +21,7 @@ from cvn_assets.evaluation.validation import (
     check_times,
 )
 from cvn_assets.metrics import probability as probabilities
-from cvn_assets.metrics.ranking import roc_auc
+from cvn_assets.metrics.ranking import placements, roc_auc
 from cvn_assets.metrics.thresholds import f1_buy
 from cvn_assets.metrics.trade_threshold import candidate_thresholds
 from cvn_assets.metrics.trades import TRADE, Exits, expectancy, next_free_row, sortino
@@ -75,7 +76,7 @@ class Forecast:
 
     variant: str
     calibration: str
-    auc: float | None
+    margins: NDArray | None
     probability: NDArray[np.float64]
     signal: NDArray[np.bool_]
     trade: NDArray[np.bool_]
@@ -85,6 +86,14 @@ class Forecast:
     theta: float | None = None
     theta_trade: float | None = None
     sweep: NDArray | None = None
+
+    @cached_property
+    def ranking(self) -> NDArray:
+        """What AUC is taken from: the margins, as calibration ties rows, unless it has reordered them."""
+        if self.margins is None or not np.isfinite(self.margins).all():
+            return self.probability
+        steps = np.diff(self.probability[np.argsort(self.margins)])
+        return self.margins if (steps > -ROUNDING).all() or (steps < ROUNDING).all() else self.probability
 
 
 def score_cell(
@@ -123,8 +132,6 @@ def forecasts_of(
     exits = Exits(*(None if values is None else values[order] for values in columns))
     check_same_trade(is_buy, exits.trade_return, where)
 
-    margins = {candidate.variant: candidate.margins for candidate in candidates}
-    aucs = {variant: roc_auc(is_buy, values[order]) for variant, values in margins.items()}
     forecasts = []
     for candidate in candidates:
         probability = candidate.probability[order].astype(np.float64)
@@ -133,7 +140,7 @@ def forecasts_of(
             Forecast(
                 candidate.variant,
                 candidate.calibration,
-                aucs[candidate.variant],
+                candidate.margins[order],
                 probability,
                 probability >= candidate.theta,
                 probability >= (np.inf if candidate.theta_trade is None else candidate.theta_trade),
@@ -180,6 +187,7 @@ def score_forecasts(
     chunks, bin_count = chunk[-1] + 1, probabilities.BINS
     rows, totals, gaps, losses, trades = [], [], [], [], []
     always_buy, cost = cache(_buy_on_every_bar), trading.round_trip_cost
+    aucs = {forecast.variant: roc_auc(is_buy, forecast.ranking) for forecast in gated}
     for forecast in forecasts:
         bins = probabilities.equal_mass_bins(forecast.probability)
         totals.append(probabilities.bin_totals(label, forecast.probability, bins))
@@ -196,7 +204,7 @@ def score_forecasts(
             "variant": forecast.variant,
             "calibration": forecast.calibration,
             "best_iteration": forecast.best_iteration,
-            "auc": forecast.auc,
+            "auc": aucs[forecast.variant],
             "log_loss": float(losses[-1].sum() / len(label)),
             "brier": probabilities.brier(label, forecast.probability),
             "ece_hold": float(probabilities.ece_from_gaps(gaps[-1].sum(axis=0), len(label))),
@@ -225,6 +233,10 @@ def score_forecasts(
         is_buy=is_buy,
         signal=np.array([forecast.signal for forecast in gated]),
         trade=np.array([forecast.trade for forecast in gated]),
+        placement=np.array([placements(is_buy, forecast.ranking) for forecast in gated], np.float32),
+        row_log_loss=np.array(
+            [probabilities.log_losses(is_buy, one.probability) for one in gated], np.float32
+        ),
         trades=np.concatenate(trades),
         trade_counts=np.reshape([len(lot) for lot in trades], (len(gated), -1)),
         sweep=np.array([forecast.sweep for forecast in gated if forecast.sweep is not None]),

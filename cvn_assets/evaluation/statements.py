@@ -1,9 +1,9 @@
-"""The decision and the money question in plain words, which every interface shows as they are."""
+"""Suspicions and the money question in plain words, which every interface shows as they are."""
 
 from collections.abc import Sequence
 
-from cvn_assets.evaluation.results import Interval, ModelScores, Profit, VariantOutcome
-from cvn_assets.metrics.trades import BPS_PER_UNIT
+from cvn_assets.evaluation.measures import EXPECTANCY, Measure
+from cvn_assets.evaluation.results import Interval, ModelScores, Profit
 
 _MOST_NAMED = 5
 
@@ -20,30 +20,6 @@ _SUSPICIONS_OF_NO_FEATURE = {
 }
 
 
-def summarise(
-    best: VariantOutcome, baseline: ModelScores, variants: Sequence[VariantOutcome], cells: int
-) -> str:
-    name, reasons = _variant_name(best), "; ".join(best.reasons)
-    if best.delta_f1 is None:
-        return f"No decision: {reasons}."
-    lift = f"changes F1 by {best.delta_f1:+.4f}{_interval(best.ci95, '+.4f')}"
-    if best.verdict == "LOCK":
-        return f"{_opening(name)} beats the baseline. It {lift} and meets every criterion."
-    if best.verdict == "INCONCLUSIVE":
-        compared = f"the {cells} cells" if cells > 1 else "the one cell"
-        return f"No decision: {reasons}. On {compared} compared, the best variant, {name}, {lift}."
-    if best.verdict == "KEEP_AVAILABLE":
-        return f"Stay with the baseline for now: {name} {lift}, but falls short, because {reasons}."
-    sentences = [f"No variant is shown to be worth adopting. The best, {name}, {lift}."]
-    if not any(ground.name == "no_lift" and ground.outcome == "MET" for ground in best.abandon_grounds):
-        sentences.append(f"It is dropped because {reasons}.")
-    elif all(detectable := [one.smallest_detectable_lift or 0 for one in variants]):
-        sentences.append(f"A true lift of {max(detectable):.3f} or more would probably have shown.")
-    if not any(model.beats_always_buy for model in (baseline, *variants)):
-        sentences.append("No model, not even the baseline, clearly beats the F1 of buying on every bar.")
-    return " ".join(sentences)
-
-
 def describe_suspicions(
     columns: Sequence[str], baseline: ModelScores, variants: Sequence[ModelScores]
 ) -> str:
@@ -51,7 +27,7 @@ def describe_suspicions(
     sentences = [sentence for column, sentence in _SUSPICIONS_OF_NO_FEATURE.items() if column in columns]
     if features := [column for column in columns if column not in _SUSPICIONS_OF_NO_FEATURE]:
         sentences.append(
-            f"Look-ahead is suspected in {_listed([repr(column) for column in features])}, so nothing is "
+            f"Look-ahead is suspected in {listed([repr(column) for column in features])}, so nothing is "
             "locked and no profit is claimed. Mend or drop each such column, or vouch for it in "
             "forensics.trusted_columns."
         )
@@ -59,13 +35,13 @@ def describe_suspicions(
         first, others = _name(suspects[0], baseline), [_name(one, baseline) for one in suspects[1:]]
         sentences.append(f"A leak is suspected: {first} {suspects[0].implausible}.")
         if others:
-            sentences.append(f"The skill of {_listed(others)} is as hard to believe.")
+            sentences.append(f"The skill of {listed(others)} is as hard to believe.")
         sentences.append("No such model is locked or said to make money; run `cvn diagnose` on its folds.")
     return " ".join(sentences)
 
 
 def describe_trust(columns: Sequence[str]) -> str:
-    return f"This takes your word that there is no look-ahead in {_listed([repr(name) for name in columns])}."
+    return f"This takes your word that there is no look-ahead in {listed([repr(name) for name in columns])}."
 
 
 def describe_money(
@@ -91,8 +67,8 @@ def describe_money(
     )
     best = candidates[name]
     if shown:
-        who = "Every model" if len(shown) == len(profits) else _listed(list(shown))
-        answer = f"{_opening(who)} made money on the test rows {costs}, beyond chance and market drift."
+        who = "Every model" if len(shown) == len(profits) else listed(list(shown))
+        answer = f"{opening(who)} made money on the test rows {costs}, beyond chance and market drift."
     elif withheld:
         answer = f"No profit is claimed, because {best.reason}."
     elif len(with_status("LOSES")) == len(trading):
@@ -112,34 +88,34 @@ def describe_money(
 
 
 def _describe_trades(profit: Profit) -> str:
-    net = f"{(profit.expectancy_net or 0) * BPS_PER_UNIT:+.1f} bps a trade"
-    text = f"nets {net}{_interval(profit.expectancy_ci95, '+.1f', BPS_PER_UNIT)}"
+    net = EXPECTANCY.amount(profit.expectancy_net or 0)
+    text = f"nets {net}{interval(profit.expectancy_ci95, EXPECTANCY)}"
     if profit.always_buy_net is None:
         return text
     return (
-        f"{text}, where buying on every bar nets {profit.always_buy_net * BPS_PER_UNIT:+.1f} in the same time"
+        f"{text}, where buying on every bar nets {EXPECTANCY.number(profit.always_buy_net)} in the same time"
     )
 
 
 def _name(model: ModelScores, baseline: ModelScores) -> str:
-    return "the baseline" if model is baseline else _variant_name(model)
+    return "the baseline" if model is baseline else variant_name(model)
 
 
-def _variant_name(model: ModelScores) -> str:
+def variant_name(model: ModelScores) -> str:
     """In `compare` any variant can be called "none", which a reader would take for no variant at all."""
     return f"the variant '{model.variant}'" if model.variant.lower() == "none" else model.variant
 
 
-def _opening(names: str) -> str:
+def opening(names: str) -> str:
     """For the start of a sentence. A variant's own name keeps its spelling."""
     return f"T{names[1:]}" if names.startswith("the ") else names
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     rest = len(names) - _MOST_NAMED
     *others, last = [*names[:_MOST_NAMED], f"{rest} more"] if rest > 1 else names
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _interval(ends: Interval | None, spec: str, scale: float = 1) -> str:
-    return f" (95% interval {ends[0] * scale:{spec}} to {ends[1] * scale:{spec}})" if ends else ""
+def interval(ends: Interval | None, measure: Measure, *, signed: bool = True) -> str:
+    return f" (95% interval {measure.span(ends, signed=signed)})" if ends else ""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -26,7 +26,8 @@ class Timeline:
 
     steps: list[NDArray]
     """For each cell, the step of each of its rows."""
-    length: int
+    stamps: NDArray
+    """The timestamp of each step."""
     blocks: int
     blocks_with_buys: int
     fold_of_cell: NDArray
@@ -36,8 +37,20 @@ class Timeline:
     """The time of each step, where the cells have real times."""
     notes: list[str]
 
+    @property
+    def length(self) -> int:
+        return len(self.stamps)
+
+    def part(self, cells: slice) -> "Timeline":
+        """Some of the cells, in the same blocks."""
+        return replace(self, steps=self.steps[cells], fold_of_cell=self.fold_of_cell[cells])
+
     def block_of_rows(self, cell: int) -> NDArray:
-        return _block_of(self.steps[cell], self.blocks, self.length)
+        return self._blocks_of_rows[cell]
+
+    @cached_property
+    def _blocks_of_rows(self) -> list[NDArray]:
+        return [_block_of(rows, self.blocks, self.length) for rows in self.steps]
 
     def block_sums(self, cell: int, rows: NDArray | slice, values: NDArray | None = None) -> NDArray:
         """The sum of `values` (or the count) over some of a cell's rows, in each block."""
@@ -84,7 +97,7 @@ def lay_out(cells: Sequence[CellScores]) -> Timeline:
     buy_steps = np.concatenate([rows[cell.is_buy] for cell, rows in zip(cells, steps, strict=True)])
     with_buys = len(np.unique(_block_of(buy_steps, blocks, len(stamps))))
     periods = min(len(folds), _count_periods(steps))
-    return Timeline(steps, len(stamps), blocks, with_buys, fold_of_cell, periods, dates, notes)
+    return Timeline(steps, stamps, blocks, with_buys, fold_of_cell, periods, dates, notes)
 
 
 def _count_periods(steps: Sequence[NDArray]) -> int:

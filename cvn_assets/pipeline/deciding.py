@@ -24,6 +24,7 @@ def decide(given: Given, sections: Mapping[str, Any]) -> Output:
         [MissingCell(*status.cell, status.problem) for status in cells if status.problem],
         Settings.checked(sections),
         suspected_columns(cells),
+        given.origin.tries,
     )
     return Output({DECISION: outcome.model_dump_json(indent=1).encode()})
 

@@ -11,7 +11,7 @@ from cvn_assets.files import spreadsheet_csv
 from cvn_assets.pipeline.cell_status import CellStatus, suspected_columns
 from cvn_assets.pipeline.scoring import load_scores, read_predictions
 from cvn_assets.pipeline.stage import Given
-from cvn_assets.settings.limits import GateLimits, Trading
+from cvn_assets.settings.limits import Gate, Trading
 from cvn_assets.store.artefacts import Output
 from cvn_assets.store.home import PREDICTIONS, RESULTS, RESULTS_CSV
 
@@ -19,12 +19,15 @@ TABLE_COLUMNS = {**RESULT_COLUMNS, "fingerprint": str, "synthetic": int}
 _FRAME_TYPES = {str: "str", int: "Int64", float: "float64"}
 
 
-def gather_predictions(given: Given, trading: Trading, limits: GateLimits) -> Output:
+def gather_predictions(given: Given, trading: Trading, gate: Gate, other_label: Sequence[str]) -> Output:
     cells: Sequence[CellStatus] = given.origin.cells
     grid = set(product({status.cell.crypto for status in cells}, {status.cell.fold for status in cells}))
     terms = StudyTerms(
         cost_bps=trading.cost_bps,
-        limits=limits,
+        limits=gate,
+        baseline=gate.baseline,
+        tries=given.origin.tries,
+        other_label=list(other_label),
         holes=sorted(grid - {status.cell for status in cells}),
         missing=[status.cell for status in cells if not status.scores],
         suspected_columns=suspected_columns(cells),

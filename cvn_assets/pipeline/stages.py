@@ -189,6 +189,8 @@ def _scope(branch: Branch) -> Scope:
 
 
 def _decision(settings: Settings) -> Iterator[Stage]:
+    label = settings.recipe_of(settings.gate.baseline).label
+    other_label = [name for name in settings.variant_names if settings.recipe_of(name).label != label]
     yield Stage(
         PREDICTIONS,
         "Every variant's test rows, in the columns that `compare` takes.",
@@ -198,7 +200,7 @@ def _decision(settings: Settings) -> Iterator[Stage]:
         after=(COMPARISON,),
         origin=judged_cells,
         observe=enter_study,
-        settings={"trading": settings.trading, "limits": settings.gate},
+        settings={"trading": settings.trading, "gate": settings.gate, "other_label": other_label},
     )
     yield Stage(
         RESULTS,

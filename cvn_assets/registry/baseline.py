@@ -146,7 +146,7 @@ def lock_baseline(
     variant: str | None = None,
 ) -> Adoption:
     """Adopt `variant`, by default the best one. Adopting again what is already locked changes nothing."""
-    name = variant or outcome.best.variant
+    name = variant or (outcome.best or outcome.baseline).variant
     if name not in settings.variant_names:
         raise SettingsError(
             f"the study has no variant {name!r}; use one of {', '.join(settings.variant_names)}"

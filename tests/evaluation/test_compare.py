@@ -34,7 +34,7 @@ def test_a_copy_of_the_baseline_is_abandoned():
     baseline = TABLE[TABLE["variant"] == "none"]
     copy = compare(pd.concat([baseline, baseline.assign(variant="copy")])).best
     assert (copy.verdict, copy.delta_f1, copy.p_bh, copy.cohens_d) == ("ABANDON", 0, 1, None)
-    assert copy.undefined["cohens_d"] == "Δ F1 is the same in every cell"
+    assert copy.undefined["cohens_d"] == "the change in F1 is the same in every cell"
 
 
 def test_a_lift_that_comes_only_from_buying_nearly_every_bar_is_not_locked():

@@ -1,6 +1,9 @@
+from types import SimpleNamespace
+
 import pytest
 
-from cvn_assets.evaluation.criteria import LiftTest, Measurements, abandon_grounds, lock_criteria, verdict
+from cvn_assets.evaluation.criteria import Measurements, abandon_grounds, lock_criteria, verdict
+from cvn_assets.evaluation.evidence import Change, Contrast
 from cvn_assets.evaluation.results import ModelScores
 from cvn_assets.settings.limits import GateLimits
 
@@ -10,16 +13,18 @@ PASSING_TEST = {"ci95": (0.01, 0.03), "p_bh": 0.01, "cohens_d": 1}
 
 def judge(variant="standard", missing=0, mild_focus_f1=0.31, periods=3, suspected_columns=0, **changes):
     """The verdict on a clear winner after `changes`, with the names of the rules that speak against it."""
-    test = LiftTest(**{name: changes.pop(name, value) for name, value in PASSING_TEST.items()})
+    ci95, p_bh, size = (changes.pop(name, value) for name, value in PASSING_TEST.items())
+    model = ModelScores(variant=variant, **{**BASELINE, "f1_buy": 0.32, **changes})
+    change = Change(model.f1_buy - BASELINE["f1_buy"], SimpleNamespace(ci95=ci95, p_value=p_bh), size)
     evidence = Measurements(
-        ModelScores(variant=variant, **{**BASELINE, "f1_buy": 0.32, **changes}),
+        model,
         ModelScores(variant="none", **BASELINE),
-        missing,
-        None,
-        periods=periods,
+        Contrast({"f1": change}, periods=periods),
+        "f1",
+        p_bh,
+        missing_cells=missing,
         suspected_columns=suspected_columns,
         mild_focus=ModelScores(variant="mild_focus", f1_buy=mild_focus_f1),
-        test=test,
     )
     criteria, grounds = lock_criteria(evidence, GateLimits()), abandon_grounds(evidence, GateLimits())
     against = [one.name for one in grounds if one.outcome == "MET"]

@@ -158,7 +158,7 @@ def test_the_detectable_lift_holds_for_every_variant():
     outcome = compare(pd.concat([table, twin]))
     lifts = [variant.smallest_detectable_lift for variant in outcome.variants]
     assert max(lifts) > 3 * min(lifts)
-    assert f"A true lift of {max(lifts):.3f} or more" in outcome.summary
+    assert f"A true lift of {max(lifts):.4f} or more" in outcome.summary
 
 
 def test_the_summary_and_the_criterion_judge_always_buy_alike():

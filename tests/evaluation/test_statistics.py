@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.metrics import f1_score
 
 from cvn_assets import compare
-from cvn_assets.evaluation.performance import resample_f1
+from cvn_assets.evaluation.resampling import resample_f1
 from cvn_assets.evaluation.statistics import Estimate, benjamini_hochberg, cohens_d
 from cvn_assets.evaluation.timeline import lay_out
 from tests.evaluation.reseeded import reseeded_predictions

@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 
 from cvn_assets.defs.jobs import UPDATE_ADVICE
 from cvn_assets.defs.metadata.presentation import DeclaredCheck, Described, Presentation, table, warning
-from cvn_assets.evaluation.results import HEADLINE
+from cvn_assets.evaluation.results import HEADLINE, Outcome
 from cvn_assets.pipeline.capturing import load_table
 from cvn_assets.pipeline.cell_status import cell_statuses
 from cvn_assets.pipeline.deciding import load_outcome
@@ -20,7 +20,7 @@ _GO = DeclaredCheck("variant_worth_adopting", "The decision is LOCK: a variant b
 LATEST_REPORT_URL = "/report"
 """It is relative, so it holds on whichever port and host the UI is served."""
 _MEAN_SCORES = ["auc", "f1_buy", "always_buy_f1", "ece_hold"]
-_SHOWN_OF_VARIANT = {"variant", "verdict", "delta_f1", "p_bh", "cohens_d"}
+_SHOWN_OF_VARIANT = {"variant", "verdict", "judged_on", "delta_f1", "p_bh", "cohens_d"}
 _SHOWN_OF_PROFIT = {"status", "reason", "cells_without_trades", "n_trades", "expectancy_net"}
 
 
@@ -59,6 +59,7 @@ def _describe_decision(study: Study, _whole: None, stored: Artefact) -> Describe
         **outcome.model_dump(include=HEADLINE),
         "missing_cells": table(missing),
         "variants": table([variant.model_dump(include=_SHOWN_OF_VARIANT) for variant in outcome.variants]),
+        "deltas": table(_deltas(outcome)),
         "reasons": table(
             [{"variant": one.variant, "reason": why} for one in outcome.variants for why in one.reasons]
         ),
@@ -71,6 +72,19 @@ def _describe_decision(study: Study, _whole: None, stored: Artefact) -> Describe
         ),
         warning(_CONCLUSIVE.name, outcome.decision != "INCONCLUSIVE", answer),
         warning(_GO.name, outcome.decision == "LOCK", answer),
+    ]
+
+
+def _deltas(outcome: Outcome) -> list[dict[str, object]]:
+    return [
+        {
+            "variant": variant.variant,
+            "metric": metric,
+            "change": None if delta.value is None else outcome.measure(metric).amount(delta.value),
+            "ci95": outcome.measure(metric).span(delta.ci95) if delta.ci95 else delta.reason,
+        }
+        for variant in outcome.variants
+        for metric, delta in variant.deltas.items()
     ]
 
 
