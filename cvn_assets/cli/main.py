@@ -8,7 +8,7 @@ import typer
 
 from cvn_assets.cli.interrupts import stopping_quietly
 from cvn_assets.errors import CvnError, InputError
-from cvn_assets.runtime.garbage import collect_garbage_seldom
+from cvn_assets.garbage import collect_garbage_seldom
 
 # Plain help, because Rich's would double the time that `cvn --help` takes.
 app = typer.Typer(

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from cvn_assets.runtime.garbage import collect_garbage_seldom
+from cvn_assets.garbage import collect_garbage_seldom
 
 
 def _warm_up() -> None:

@@ -1,4 +1,4 @@
-"""The garbage collector's pace in the processes that `cvn` starts. Importing this costs nothing."""
+"""The garbage collector's pace in the processes that `cvn` starts."""
 
 import gc
 
