@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cvn_assets.errors import InputError, StaleError
+from cvn_assets.models.learners.booster import require_learner
 from cvn_assets.pipeline.handover import received
 from cvn_assets.pipeline.names import DECISION
 from cvn_assets.pipeline.study import Study
@@ -98,6 +99,8 @@ def _updated(
 
 
 def _observed(study: Study) -> Study:
+    for variant in study.settings.variant_names:
+        require_learner(study.settings.recipe_of(variant))
     for cell in study.source.cells:
         for stage in study.captures:
             if stage.observe:

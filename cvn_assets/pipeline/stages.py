@@ -153,6 +153,7 @@ def _model(settings: Settings, variant: str, branch: Branch) -> Stage:
         after=(branch.name(VERDICT), DERIVATIVES),
         reads=(branch.name(FOLD),),
         settings={"variant": variant, "recipe": recipe.boosting},
+        origin=partial(modelling.learner_version, recipe),
         # A job has one kind of partition, so no run of a cell can include it.
         on_demand=branch.pooled,
     )

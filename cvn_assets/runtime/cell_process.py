@@ -11,7 +11,6 @@ from cvn_assets.defs.partitions import partition_key
 from cvn_assets.defs.step import REUSED
 from cvn_assets.errors import CvnError
 from cvn_assets.events import logger
-from cvn_assets.pipeline.names import COMPARISON, FOLD
 from cvn_assets.runtime.alerts import failure_reason
 from cvn_assets.runtime.launching import Launcher
 from cvn_assets.runtime.own_process import tune_own_process
@@ -30,19 +29,20 @@ def start(log_level: int, environment: dict[str, str]) -> None:
 
 
 @plain_database_errors()
-def run_assets(home: Home, batch: str, partition: Cell | Pool, assets: list[str], on_workers: bool) -> bool:
-    """Returns whether a check or a model had to be computed."""
+def run_assets(
+    home: Home, batch: str, partition: Cell | Pool, assets: list[str], on_workers: bool
+) -> list[str]:
+    """Returns those that had to be computed."""
     launcher = _launcher(home, batch)
     launch = launcher.run_on_workers if on_workers else launcher.run_here
     result = launch(
         CELL_JOB if isinstance(partition, Cell) else POOL_JOB, str(partition_key(partition)), assets
     )
-    made = [event.materialization for event in result.get_asset_materialization_events()]
-    return any(
-        not asset.metadata[REUSED].value
-        for asset in made
-        if FOLD not in (name := asset.asset_key.to_user_string()) and name != COMPARISON
-    )
+    made = {
+        event.materialization.asset_key.to_user_string(): event.materialization.metadata[REUSED].value
+        for event in result.get_asset_materialization_events()
+    }
+    return [name for name, is_reused in made.items() if not is_reused]
 
 
 @plain_database_errors()

@@ -18,7 +18,7 @@ from cvn_assets.defs.partitions import partition_key
 from cvn_assets.errors import CvnError
 from cvn_assets.events import log_event, logger
 from cvn_assets.pipeline.cell_status import cell_statuses
-from cvn_assets.pipeline.names import DERIVATIVES
+from cvn_assets.pipeline.names import COMPARISON, DERIVATIVES, FOLD
 from cvn_assets.pipeline.publishing import mark_report, publish_partition, publish_study, why_out_of_date
 from cvn_assets.pipeline.stage import Stage
 from cvn_assets.pipeline.study import Study
@@ -159,10 +159,10 @@ class _Batch:
         while waiting:
             for finished in wait(waiting, _WATCH_SECONDS, FIRST_COMPLETED).done:
                 partition = waiting.pop(finished)
-                was_computed = finished.result()
+                computed = self.study.stages_named(finished.result())
                 log_event(
                     f"{type(partition).__name__.lower()}_finished", **partition._asdict(), left=len(waiting)
                 )
-                yield partition, was_computed
+                yield partition, any(stage.kind not in (FOLD, COMPARISON) for stage in computed)
             if self.on_workers:
                 end_lost_runs(self.instance, self.study)
