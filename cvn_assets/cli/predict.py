@@ -23,6 +23,18 @@ def predict(
             metavar="FILE.py:FUNCTION", help="For candles: the features.extra of the model's study."
         ),
     ] = None,
+    market: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FOLDER", help="For candles: the folder of the other cryptos that the model reads."
+        ),
+    ] = None,
+    series: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=FILE", help="For candles: one of the study's features.series. Repeat it for each."
+        ),
+    ] = None,
     any_crypto: Annotated[
         bool, typer.Option("--any-crypto", help="Score another crypto than the one the model was trained on.")
     ] = False,
@@ -37,11 +49,15 @@ def predict(
     Examples:
       cvn predict model.cvn features.parquet
       cvn predict model.cvn BTC_USDT-15m.feather -o signals.csv
+      cvn predict model.cvn candles/ETH_USDT-15m.csv --market candles --series funding=funding.csv
     """
     if output and (output.suffix.lower() not in (".csv", ".parquet") or output.is_dir()):
         raise InputError(f"--output takes a .csv or .parquet file, got {output}")
     if output and output.resolve() in (model.resolve(), table.resolve()):
         raise InputError(f"--output would overwrite {output}, which is an input; choose another name")
+    files = {name: file for name, _, file in (text.partition("=") for text in series or ())}
+    if not all(files.values()):
+        raise InputError("--series takes NAME=FILE, such as funding=funding/BTC_USDT.csv")
 
     from cvn_assets.events import log_event
     from cvn_assets.files import spreadsheet_csv
@@ -52,7 +68,9 @@ def predict(
     if output:
         scores_path(output)
     loaded = load_model(model)
-    scores = score_file(loaded, table, extra, any_crypto=any_crypto).astype({"signal": int})
+    scores = score_file(loaded, table, extra, any_crypto=any_crypto, market=market, series=files).astype(
+        {"signal": int}
+    )
     if output is None:
         print(spreadsheet_csv(scores), end="")
     else:

@@ -1,10 +1,13 @@
 """The built-in features. Each uses a fixed window of past bars, and none has a unit of price or volume."""
 
+from collections.abc import Iterable
+from functools import cache
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cvn_assets.dataset.extra_features import extra_features
+from cvn_assets.market.columns import COLUMNS
 from cvn_assets.market.quality import bar_step
 
 # A return over one bar would repeat `body` wherever a bar opens at the last close.
@@ -21,30 +24,37 @@ _LARGEST_VALUE = 20.0
 _NEGLIGIBLE = 1e-9
 
 
-def build_features(candles: pd.DataFrame, extra: str | None = None) -> pd.DataFrame:
+def build_features(candles: pd.DataFrame) -> pd.DataFrame:
     """One float32 row per bar after the warm-up, known at that bar's close."""
-    bars = _Bars(candles)
-    columns = _single_bar_features(bars)
+    bars = Bars(candles)
+    columns = single_bar_features(bars)
     for length in _RETURN_BARS:
-        columns[f"return_{length}"] = _ratio(bars.close.diff(length), bars.usual_range * np.sqrt(length))
+        columns[f"return_{length}"] = bars.move(bars.close, length)
     for length in _WINDOW_BARS:
-        columns |= {f"{name}_{length}": values for name, values in _window_features(bars, length).items()}
+        columns |= {f"{name}_{length}": values for name, values in window_features(bars, length).items()}
     columns |= _clock_features(pd.DatetimeIndex(candles.index))
     features = pd.DataFrame(columns, index=candles.index, dtype=np.float32)
-    return with_extra(features[_is_warmed_up(pd.DatetimeIndex(candles.index))], candles, extra)
+    return features[is_warmed_up(pd.DatetimeIndex(candles.index))]
 
 
-def with_extra(features: pd.DataFrame, candles: pd.DataFrame, extra: str | None) -> pd.DataFrame:
-    return features.join(extra_features(candles, extra, taken=list(features.columns))) if extra else features
+@cache
+def built_in_names() -> frozenset[str]:
+    times = pd.date_range("2024-01-01", periods=2, freq="h", tz="UTC")
+    return frozenset(build_features(pd.DataFrame(1.0, times, list(COLUMNS))).columns)
 
 
-def _is_warmed_up(times: pd.DatetimeIndex) -> NDArray[np.bool_]:
+def are_built_in(names: Iterable[str]) -> bool:
+    """Whether a table with these columns holds most of the built-in features."""
+    return 2 * len(built_in_names().intersection(names)) > len(built_in_names())
+
+
+def is_warmed_up(times: pd.DatetimeIndex) -> NDArray[np.bool_]:
     starts_afresh = np.append(True, times[1:] - times[:-1] > (LONGEST_BRIDGED_GAP + 1) * bar_step(times))
     rows = np.arange(len(times))
     return rows - np.maximum.accumulate(rows * starts_afresh) >= WARM_UP_BARS
 
 
-class _Bars:
+class Bars:
     """Candles as log prices, with the series that many features share."""
 
     def __init__(self, candles: pd.DataFrame) -> None:
@@ -58,19 +68,23 @@ class _Bars:
         # Volume over its own recent mean, so that later sums are free of its unit.
         self.turnover = (self.volume / self.volume.rolling(_USUAL_BARS, min_periods=1).mean()).fillna(0)
 
+    def move(self, level: pd.Series, length: int) -> NDArray:
+        """The change of a log price over so many bars, against what is usual for these candles."""
+        return ratio(level.diff(length), self.usual_range * np.sqrt(length))
+
 
 def true_range(high: pd.Series, low: pd.Series, close: pd.Series) -> pd.Series:
     previous = close.shift()
     return pd.Series(np.fmax(high, previous) - np.fmin(low, previous), index=close.index)
 
 
-def _single_bar_features(bars: _Bars) -> dict[str, NDArray]:
+def single_bar_features(bars: Bars) -> dict[str, NDArray]:
     shape = {
-        "body": _ratio(bars.close - bars.open, bars.usual_range),
-        "upper_wick": _ratio(bars.high - np.maximum(bars.open, bars.close), bars.usual_range),
-        "lower_wick": _ratio(np.minimum(bars.open, bars.close) - bars.low, bars.usual_range),
-        "range": _ratio(bars.range, bars.usual_range),
-        "close_in_bar": _ratio(2 * bars.close - bars.high - bars.low, bars.high - bars.low),
+        "body": ratio(bars.close - bars.open, bars.usual_range),
+        "upper_wick": ratio(bars.high - np.maximum(bars.open, bars.close), bars.usual_range),
+        "lower_wick": ratio(np.minimum(bars.open, bars.close) - bars.low, bars.usual_range),
+        "range": ratio(bars.range, bars.usual_range),
+        "close_in_bar": ratio(2 * bars.close - bars.high - bars.low, bars.high - bars.low),
         "volume": np.log1p(bars.turnover.to_numpy()),
     }
     earlier = {
@@ -81,7 +95,7 @@ def _single_bar_features(bars: _Bars) -> dict[str, NDArray]:
     return shape | earlier
 
 
-def _window_features(bars: _Bars, length: int) -> dict[str, NDArray]:
+def window_features(bars: Bars, length: int) -> dict[str, NDArray]:
     def mean(values: pd.Series) -> pd.Series:
         return values.rolling(length).mean()
 
@@ -89,18 +103,18 @@ def _window_features(bars: _Bars, length: int) -> dict[str, NDArray]:
     reach = bars.usual_range * np.sqrt(length)
     travel, power = mean(bars.change.abs()), mean(bars.change**2) ** 0.5
     return {
-        "above_mean": _ratio(bars.close - mean(bars.close), reach),
-        "below_high": _ratio(highest - bars.close, reach),
-        "above_low": _ratio(bars.close - lowest, reach),
-        "stochastic": _ratio(2 * bars.close - highest - lowest, highest - lowest),
-        "strength": _ratio(mean(bars.change), travel),
+        "above_mean": ratio(bars.close - mean(bars.close), reach),
+        "below_high": ratio(highest - bars.close, reach),
+        "above_low": ratio(bars.close - lowest, reach),
+        "stochastic": ratio(2 * bars.close - highest - lowest, highest - lowest),
+        "strength": ratio(mean(bars.change), travel),
         "up_bars": mean(bars.direction).to_numpy(),
-        "skew": _ratio(np.cbrt(mean(bars.change**3)), power),
-        "persistence": _ratio(mean(bars.change * bars.change.shift()) / bars.usual_range, travel),
-        "close_to_range": _ratio(travel, mean(bars.range)),
-        "volatility": _ratio(mean(bars.range), bars.usual_range),
+        "skew": ratio(np.cbrt(mean(bars.change**3)), power),
+        "persistence": ratio(mean(bars.change * bars.change.shift()) / bars.usual_range, travel),
+        "close_to_range": ratio(travel, mean(bars.range)),
+        "volatility": ratio(mean(bars.range), bars.usual_range),
         "turnover": np.log1p(mean(bars.turnover).to_numpy()),
-        "volume_flow": _ratio(mean(bars.turnover * bars.direction), mean(bars.turnover)),
+        "volume_flow": ratio(mean(bars.turnover * bars.direction), mean(bars.turnover)),
     }
 
 
@@ -112,8 +126,8 @@ def _clock_features(times: pd.DatetimeIndex) -> dict[str, NDArray]:
     return {"time_of_day_sin": np.sin(angle), "time_of_day_cos": np.cos(angle)}
 
 
-def _ratio(top: pd.Series | NDArray, bottom: pd.Series) -> NDArray:
+def ratio(top: pd.Series | NDArray, bottom: pd.Series) -> NDArray:
     """`top / bottom`, bounded, and 0 where nothing moved."""
     divisor = bottom.to_numpy()
-    ratio = np.divide(np.asarray(top), divisor, out=np.zeros(len(divisor)), where=divisor > _NEGLIGIBLE)
-    return np.nan_to_num(ratio).clip(-_LARGEST_VALUE, _LARGEST_VALUE)
+    quotient = np.divide(np.asarray(top), divisor, out=np.zeros(len(divisor)), where=divisor > _NEGLIGIBLE)
+    return np.nan_to_num(quotient).clip(-_LARGEST_VALUE, _LARGEST_VALUE)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cvn_assets.errors import InputError
+from cvn_assets.settings.dataset import Features
 
 SPLITS = ("train", "val", "test")
 OPTIONAL_COLUMNS = ("timestamp", "label_timestamp", "label_end", "trade_return", "weight")
@@ -118,6 +119,8 @@ class Fold:
     """The label's own classes, where `label` has lost them. A file keeps them, so BUY can be named later."""
     buy_class: str | None = None
     """The one among `classes` that the user named as BUY."""
+    feature_settings: Features | None = None
+    """How cvn made the features from candles, where it added context or left some out. It holds no path."""
 
     @property
     def splits(self) -> dict[str, Split]:

@@ -18,6 +18,7 @@ from pydantic import TypeAdapter
 from cvn_assets.dataset.fold import LABEL_NOTE, OPTIONAL_COLUMNS, RESERVED_COLUMNS, Fold, Trial
 from cvn_assets.errors import InputError
 from cvn_assets.files import replacing
+from cvn_assets.settings.dataset import Features
 
 FORMAT_VERSION = 2
 """Version 2 may hold CatBoost trials. A fold with none is written as version 1, for older readers."""
@@ -36,10 +37,14 @@ class Stamp:
     crypto_column: str | None = None
     """The column that names each row's crypto, where no feature does."""
     buy_class: str | None = None
+    feature_settings: Features | None = None
 
     def as_text(self) -> str:
         version = 2 if any(trial.library == "catboost" for trial in self.trials) else 1
-        return json.dumps({"version": version, **asdict(self)})
+        content = {"version": version, **asdict(self)}
+        if settings := content.pop("feature_settings"):
+            content["feature_settings"] = settings.model_dump()
+        return json.dumps(content)
 
     @classmethod
     def of(cls, attrs: Mapping[Any, Any], source: str) -> "Stamp":
@@ -154,7 +159,16 @@ def _arrow_table(fold: Fold) -> tuple[pa.Table, str]:
         pa.field(name, array.type, nullable=array.null_count > 0)
         for name, array in zip(columns, arrays, strict=True)
     )
-    stamp = Stamp(names, categories, fold.trials, notes, tuple(precise), crypto_column, fold.buy_class)
+    stamp = Stamp(
+        names,
+        categories,
+        fold.trials,
+        notes,
+        tuple(precise),
+        crypto_column,
+        fold.buy_class,
+        fold.feature_settings,
+    )
     return pa.table(arrays, schema=schema), stamp.as_text()
 
 

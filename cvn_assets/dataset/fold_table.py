@@ -166,6 +166,7 @@ def assemble_fold(
         else None,
         classes=labels.classes,
         buy_class=labels.buy_class,
+        feature_settings=source.stamp.feature_settings,
     )
 
 

@@ -17,8 +17,9 @@ from cvn_assets.settings.dataset import Label
 class LabelledBars:
     """One crypto's features and labels, from which any fold can be cut."""
 
-    def __init__(self, candles: pd.DataFrame, label: Label, extra: str | None = None) -> None:
-        self._features = build_features(candles, extra)
+    def __init__(self, candles: pd.DataFrame, label: Label, features: pd.DataFrame | None = None) -> None:
+        """`features` is a `feature_table` of these candles, by default the built-in one."""
+        self._features = build_features(candles) if features is None else features
         labels = triple_barrier(candles, label)
         self._labels = labels[labels.index.isin(self._features.index)]
         self._cold = candles.iloc[WARM_UP_BARS:, :0].drop(self._features.index)

@@ -45,6 +45,7 @@ def pool_folds(folds: Mapping[str, Fold]) -> Fold:
         categories=levels,
         notes=(note,) if left_out else (),
         cryptos=tuple(cryptos) if len(cryptos) > 1 else (),
+        feature_settings=next(iter(folds.values())).feature_settings,
     )
 
 

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from cvn_assets.errors import InputError
@@ -45,6 +46,14 @@ def read_cells(path: Path) -> Cells:
             raise InputError(
                 f"{path} is damaged or cut off ({cause}); download or export it again"
             ) from error
+
+
+def cells_of_frame(frame: pd.DataFrame, source: str) -> Cells:
+    """As if it had been saved as parquet."""
+    try:
+        return _typed_cells(pa.Table.from_pandas(frame), source)
+    except (pa.ArrowException, ValueError) as error:
+        raise InputError(f"{source} is not a plain table ({error}); give each column one type") from None
 
 
 def _read(stream: IO[bytes], source: str, nesting: int) -> Cells:

@@ -1,5 +1,6 @@
 """A model ready to use: trees, calibrator and θ, saved as one file with no pickle."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -98,14 +99,22 @@ class Model:
         *,
         crypto: str | None = None,
         any_crypto: bool = False,
+        market: Mapping[str, pd.DataFrame | Path | str] | Path | str | None = None,
+        series: Mapping[str, pd.DataFrame | pd.Series | Path | str] | None = None,
     ) -> pd.DataFrame:
-        """`probability` and `signal` at the close of each bar after the warm-up, from the built-in features.
+        """`probability` and `signal` at the close of each bar after the warm-up, from the study's features.
 
         Args:
             candles: Closed bars of the model's timeframe, as `read_candles` gives them.
             extra: The study's `features.extra`. A model file never names code to run, so the caller must.
             crypto: Whose candles these are. Those of another crypto than the model's are refused.
             any_crypto: Score them even so.
+            market: The other cryptos that the features read: a folder of candle files, or each one's candles
+                or file by its name in the study.
+            series: Each series of the study's `features.series` by name, as a file or as a table like it.
+
+        Raises:
+            InputError: Something that the features need is not given, or is not known for the newest bar.
 
         Example:
             >>> from cvn_assets import read_candles
@@ -114,8 +123,10 @@ class Model:
             ['probability', 'signal']
         """
         from cvn_assets.models.scoring.candle_input import candle_features
+        from cvn_assets.models.scoring.given_context import GivenContext
 
-        features = candle_features(self.record, self.provenance, candles, extra, crypto, any_crypto)
+        given = GivenContext(crypto, any_crypto, market or {}, series or {})
+        features = candle_features(self.record, self.provenance, candles, extra, given)
         probability = self.predict_proba(features)
         return pd.DataFrame({"probability": probability, "signal": probability >= self.theta}, features.index)
 

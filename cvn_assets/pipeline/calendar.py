@@ -6,6 +6,7 @@ import pandas as pd
 
 from cvn_assets.dataset.walk_forward import History, Window, plan_windows, range_notes
 from cvn_assets.errors import InputError
+from cvn_assets.pipeline.feature_notes import feature_notes
 from cvn_assets.pipeline.names import CANDLES
 
 if TYPE_CHECKING:
@@ -46,4 +47,4 @@ def data_notes(study: "Study") -> list[str]:
     notes += [note for candles in read if candles for note in candles.facts.get("notes", ())]
     if read and all(candles and not candles.blocks for candles in read):
         notes += range_notes(histories(study) or {}, study.settings.walk_forward).values()
-    return notes
+    return notes + feature_notes(study)

@@ -1,10 +1,16 @@
 """The stages that make rows: a crypto's candles, and a cell's captured fold."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from io import BytesIO
 from typing import NamedTuple
 
 import pandas as pd
 
+from cvn_assets.dataset.context import Context
+from cvn_assets.dataset.feature_choice import with_chosen_features, without_paths
+from cvn_assets.dataset.feature_table import added_features, joined
+from cvn_assets.dataset.features import build_features
 from cvn_assets.dataset.fold import Fold
 from cvn_assets.dataset.fold_table import fold_from_bytes, fold_to_bytes, read_fold
 from cvn_assets.dataset.labelled_bars import LabelledBars
@@ -16,8 +22,9 @@ from cvn_assets.models.model_file.extra_sample import ExtraSample
 from cvn_assets.models.model_file.provenance import Provenance
 from cvn_assets.pipeline.last_value import LastValue
 from cvn_assets.pipeline.names import CANDLES
+from cvn_assets.pipeline.recent_tables import RECENT
 from cvn_assets.pipeline.stage import Given
-from cvn_assets.settings.dataset import Label
+from cvn_assets.settings.dataset import Features, Label
 from cvn_assets.settings.market import Synthetic
 from cvn_assets.store.artefacts import Artefact, Output
 from cvn_assets.store.fingerprints import fingerprint, unchanged
@@ -25,16 +32,18 @@ from cvn_assets.store.home import Cell, key_of
 
 PROVENANCE_FILE = "provenance.json"
 _FOLD = LastValue[Fold]()
-_LABELLED_BARS = LastValue[LabelledBars]()
 
 
 class Cut(NamedTuple):
     """How a fold is cut from candles."""
 
     window: Window
-    extra: str | None
-    extra_values: str | None
-    """A digest of what that function returns."""
+    features: Features
+    context: Callable[[], Context]
+    """Reads the user's files."""
+    values: str
+    """A digest of the features that are added to the built-in ones."""
+    notes: list[str]
 
 
 def read_candles(given: Given) -> Output:
@@ -55,27 +64,40 @@ def _candles_output(candles: pd.DataFrame, notes: list[str]) -> Output:
     return Output({"candles.parquet": candles.to_parquet()}, {**history, "notes": notes})
 
 
-def read_fold_file(given: Given, buy_class: str | None) -> Output:
+def read_fold_file(given: Given, buy_class: str | None, features: Features) -> Output:
+    notes: list[str] = []
     with unchanged(given.origin):
-        fold = read_fold(*given.origin, buy_class=buy_class)
-        return Output({fold_file_name(given.cell): fold_to_bytes(fold)})
+        fold = with_chosen_features(read_fold(*given.origin, buy_class=buy_class), features, notes)
+        return Output({fold_file_name(given.cell): fold_to_bytes(fold)}, {"notes": notes})
 
 
 def cut_fold(given: Given, label: Label) -> Output:
-    (window, extra, extra_values), stored = given.origin, given.inputs[CANDLES]
-    bars_key = fingerprint(stored.digest, label, extra_values)
-    fold = _LABELLED_BARS.get(bars_key, lambda: LabelledBars(load_table(stored), label, extra)).fold(window)
-    provenance = Provenance.of(fold, given.cell.crypto, label)
-    if extra:
-        candles = load_table(stored)
-        sample = ExtraSample.of(candles[candles.index <= provenance.trained_until], extra)
-        provenance = provenance.model_copy(update={"extra": sample})
-    return Output(
-        {
-            fold_file_name(given.cell): fold_to_bytes(fold),
-            PROVENANCE_FILE: provenance.model_dump_json().encode(),
-        }
+    cut: Cut = given.origin
+    stored, features = given.inputs[CANDLES], cut.features
+    candles = recent_candles(stored)
+    built_in = RECENT.get(fingerprint("built in", stored.digest), lambda: build_features(candles))
+    added = RECENT.get(
+        fingerprint("added", stored.digest, cut.values),
+        lambda: added_features(candles, features, cut.context()),
     )
+    fold = LabelledBars(candles, label, joined(built_in, added, features)).fold(cut.window)
+    if (settings := without_paths(features)) != Features():
+        fold = replace(fold, feature_settings=settings)
+    provenance = Provenance.of(fold, given.cell.crypto, label)
+    if features.extra:
+        sample = ExtraSample.of(
+            candles[candles.index <= provenance.trained_until], features.extra, cut.context()
+        )
+        provenance = provenance.model_copy(update={"extra": sample})
+    files = {
+        fold_file_name(given.cell): fold_to_bytes(fold),
+        PROVENANCE_FILE: provenance.model_dump_json().encode(),
+    }
+    return Output(files, {"notes": cut.notes})
+
+
+def recent_candles(stored: Artefact) -> pd.DataFrame:
+    return RECENT.get(stored.digest, lambda: load_table(stored))
 
 
 def fold_file_name(cell: Cell) -> str:

@@ -14,8 +14,18 @@ from cvn_assets.store.home import Cell, Home, Partition
 from cvn_assets.store.latest_files import show
 
 
+class Observation(BaseModel):
+    """What `[features]` gave for one crypto when its files were last read."""
+
+    values: str
+    """A digest of the columns that it adds."""
+    notes: list[str]
+    cryptos_read: dict[str, str]
+    """The version of each crypto's candles that was asked for."""
+
+
 class Handover(BaseModel):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     settings: Settings
     description: str
     is_synthetic: bool
@@ -23,7 +33,8 @@ class Handover(BaseModel):
     notes: list[str]
     digests: list[tuple[Partition, dict[Path, str]]]
     """Of each partition's files."""
-    extra_version: str
+    observations: dict[str, Observation]
+    """In place of the files that features are made from."""
     partition: Partition
     """The run's own."""
     problem: str | None

@@ -8,6 +8,7 @@ from cvn_assets.pipeline.calendar import read_all_candles
 from cvn_assets.pipeline.capturing import fold_file_name
 from cvn_assets.pipeline.handover import Handover
 from cvn_assets.pipeline.names import CANDLES
+from cvn_assets.pipeline.observing import observations
 from cvn_assets.pipeline.study import Study
 from cvn_assets.store.home import Cell, Partition, Pool, folder_of
 from cvn_assets.store.latest_files import shown_object
@@ -29,10 +30,10 @@ def prepare(study: Study, partition: Partition, *, on_last_capture: bool) -> Han
         cells=source.cells,
         notes=source.notes,
         digests=source.all_digests(),
-        extra_version=source.extra_version,
         partition=partition,
         problem=problem,
         unusable=None if partition else _objection(lambda: as_observed(study.home)),
+        observations=observations(study),
         shown=shown,
     )
 

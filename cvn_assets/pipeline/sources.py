@@ -49,10 +49,12 @@ class Source(ABC):
         return [f"data.exclude names {name}, which is not in the data." for name in unknown]
 
     @cached_property
-    def extra_version(self) -> str:
-        """A digest of the file of `features.extra`, or else the name of its module."""
-        where = (self.settings.features.extra or "").rpartition(":")[0]
-        return file_digest(Path(where)) if where.endswith(".py") and Path(where).is_file() else where
+    def offered(self) -> list[str]:
+        """Every crypto in the data, with those that the study leaves out."""
+        return self._found_cryptos
+
+    def candle_files(self, crypto: str) -> list[Path]:
+        return self._files_of.get(crypto, [])
 
     def all_digests(self) -> list[tuple[Partition, dict[Path, str]]]:
         return [
@@ -163,7 +165,7 @@ class HandedOver(Source):
         super().__init__(settings)
         self._handover = handover
         self.description, self.is_synthetic = handover.description, handover.is_synthetic
-        self.cells, self.extra_version = handover.cells, handover.extra_version
+        self.cells = handover.cells
         self._digests = {path: found for _, digests in handover.digests for path, found in digests.items()}
 
     @property

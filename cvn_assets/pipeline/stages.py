@@ -96,7 +96,7 @@ def _capture(settings: Settings, branch: Branch) -> Stage:
             description,
             "cell",
             capturing.read_fold_file,
-            settings={"buy_class": settings.data.buy_class},
+            settings={"buy_class": settings.data.buy_class, "features": rows.features.changed(extra=None)},
             origin=observing.fold_file,
         )
     return stage(

@@ -16,6 +16,7 @@ from cvn_assets.errors import CvnError
 from cvn_assets.pipeline.adopting import as_it_stands
 from cvn_assets.pipeline.cell_status import cell_statuses
 from cvn_assets.pipeline.names import CANDLES, DECISION
+from cvn_assets.pipeline.observing import feature_files
 from cvn_assets.pipeline.publishing import mark_report, publish_study, why_out_of_date
 from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime.activity import GROUP_TAG
@@ -155,8 +156,7 @@ def _new_group() -> dict[str, str]:
 def _look(home: Home, study_of: Callable[[Home], Study]) -> object:
     try:
         study = study_of(home)
-        extra = Path((study.settings.features.extra or "").rpartition(":")[0])
-        files = [*study.source.files, *filter(Path.is_file, (home.settings_file, extra))]
+        files = [*study.source.files, *feature_files(study), *filter(Path.is_file, [home.settings_file])]
         code = [stage.code_version for stage in study.stages.values()]
         return code, study.settings, [(path, file_version(path)) for path in files]
     except (CvnError, OSError) as error:

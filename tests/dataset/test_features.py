@@ -3,8 +3,10 @@ import pandas as pd
 import pytest
 
 from cvn_assets.dataset.extra_features import refuse_look_ahead
+from cvn_assets.dataset.feature_table import feature_table
 from cvn_assets.dataset.features import build_features
 from cvn_assets.errors import InputError
+from cvn_assets.settings.dataset import Features
 from tests.market import made_up_candles
 
 
@@ -53,7 +55,9 @@ def extra(tmp_path, expression):
 
 
 def test_own_features_are_added_under_their_own_names(candles, tmp_path):
-    features = build_features(candles, extra(tmp_path, "{'rsi<30': candles.close.pct_change()}"))
+    features = feature_table(
+        candles, Features(extra=extra(tmp_path, "{'rsi<30': candles.close.pct_change()}"))
+    )
 
     np.testing.assert_allclose(features["rsi<30"], candles["close"].pct_change().iloc[144:], rtol=1e-6)
 
@@ -80,10 +84,11 @@ def test_own_features_that_look_ahead_are_refused(candles, tmp_path, expression)
     [
         ("exit()", "SystemExit"),
         ("{'label': candles.close}", "already in use"),
+        ("{'body': candles.close}", "already in use"),
         ("candles[['close']].reset_index(drop=True)", "on the index of the candles"),
         ("1 / 0", "ZeroDivisionError"),
     ],
 )
 def test_unusable_own_features_are_refused(candles, tmp_path, expression, complaint):
     with pytest.raises(InputError, match=complaint):
-        build_features(candles, extra(tmp_path, expression))
+        feature_table(candles, Features(extra=extra(tmp_path, expression)))

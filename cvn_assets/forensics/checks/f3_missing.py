@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from cvn_assets.dataset.feature_choice import context_columns
 from cvn_assets.forensics.limits import (
     MISSING_CLASS_GAP,
     MISSING_GAP_SIGMAS,
@@ -59,7 +60,7 @@ def examine(stats: FoldStatistics, limits: ForensicLimits, log: CheckLog) -> Non
 
 def _count_missing(stats: FoldStatistics, limit: float, log: CheckLog) -> None:
     train, val = (totals.missing_share * ~_is_sparse_flag(stats) for totals in stats.totals.values())
-    worst = np.maximum(train, val)
+    worst, is_context = np.maximum(train, val), _is_context(stats)
     order = np.argsort(-worst, kind="stable")
     names = stats.fold.feature_names
     log.metrics["max_nan_ratio"] = worst.max(initial=0)
@@ -72,15 +73,28 @@ def _count_missing(stats: FoldStatistics, limit: float, log: CheckLog) -> None:
     val_only = ~mostly & (val - train > gap_limit)
     uneven = ~mostly & ~val_only & (np.abs(val - train) > WARN_MISSING_GAP)
     for record, concerned, headline in (
-        (log.error, mostly, f"Mostly missing (limit {limit:.0%} NaN)"),
-        (log.error, val_only, f"Missing in val only (limit {gap_limit:.0%} more NaN than in train)"),
+        (log.error, mostly & ~is_context, f"Mostly missing (limit {limit:.0%} NaN)"),
+        (log.warn, (mostly | val_only) & is_context, "Its source covers only part of the fold"),
+        (
+            log.error,
+            val_only & ~is_context,
+            f"Missing in val only (limit {gap_limit:.0%} more NaN than in train)",
+        ),
         (log.warn, uneven, f"Missing more in one split (warning from {WARN_MISSING_GAP:.0%} more NaN)"),
     ):
         if len(columns := order[concerned[order]]):
             shares = [f"{names[at]} ({train[at]:.1%} of train, {val[at]:.1%} of val)" for at in columns]
             record(MISSING, f"{headline}: {listing(shares)}.", stats.names(columns))
     if stats.panel.is_pooled:
-        _count_missing_by_crypto(stats, np.flatnonzero((worst > 0) & ~mostly & ~val_only), limit, log)
+        _count_missing_by_crypto(
+            stats, np.flatnonzero((worst > 0) & ~mostly & ~val_only & ~is_context), limit, log
+        )
+
+
+def _is_context(stats: FoldStatistics) -> NDArray[np.bool_]:
+    """Whether cvn joined each column from another source. That may start late or end early, unbroken."""
+    names = stats.fold.feature_names
+    return np.isin(names, context_columns(stats.fold.feature_settings, names))
 
 
 def _is_sparse_flag(stats: FoldStatistics) -> NDArray[np.bool_]:
@@ -168,13 +182,15 @@ def _compare_missingness(stats: FoldStatistics, name: str, rows: RankedSplit, lo
 
 def _find_redundant(stats: FoldStatistics, log: CheckLog) -> None:
     totals = stats.totals["train"]
-    constant = (totals.std == 0) & (totals.missing_share == 0)
+    # A crypto that is its own `features.market` repeats itself, so that all cryptos have the same columns.
+    is_own = ~_is_context(stats)
+    constant = (totals.std == 0) & (totals.missing_share == 0) & is_own
     if names := stats.names(np.flatnonzero(constant)):
         log.warn(REDUNDANT, f"Constant in train: {listing(names)}.", names)
     groups: dict[tuple[int, ...], list[int]] = {}
     fingerprints = zip(*map(column_fingerprints, stats.splits.values()), strict=True)
     for column, fingerprint in enumerate(fingerprints):
-        if totals.std[column] > 0:
+        if totals.std[column] > 0 and is_own[column]:
             groups.setdefault(fingerprint, []).append(column)
     if twins := [stats.names(group) for group in groups.values() if len(group) > 1]:
         observed = f"Duplicate columns: {listing([' = '.join(group) for group in twins])}."

@@ -53,7 +53,7 @@ def _judged(blame: Blame, split: str) -> Iterator[tuple[Combination, bool, str]]
     for combination in find_combinations(rows, np.roll(rows.label, alone.lag)):
         if blame.is_blamed[combination.columns].any():
             continue
-        joint = LeakRules.of(blame.market, split, combination.values)
+        joint = LeakRules.of(blame.market, split, combination.values, combination.columns)
         auc = joint.known.auc[0]
         added = auc - alone.auc[combination.columns].max()
         if added < COMBINATION_GAIN or joint.known.sigmas[0] < COMBINATION_SIGMAS:

@@ -123,7 +123,7 @@ def _list_contributions(stats: FoldStatistics, tree: SingleTree, log: CheckLog) 
 def _judge_aucs(stats: FoldStatistics, tree: SingleTree, chance: float, log: CheckLog) -> None:
     train_auc, val_auc = tree.auc["train"], tree.auc["val"]
     market = MarketEvidence(stats)
-    score = LeakRules.of(market, "val", tree.probabilities["val"])
+    score = LeakRules.of(market, "val", tree.probabilities["val"], tree.main_columns)
     beyond_chance = _beyond_chance(stats.rows["train"].is_buy, train_auc, chance)
     if chance >= TREE_MAX_CHANCE_AUC:
         log.skip(

@@ -1,6 +1,6 @@
 """When a column counts as a leak. F4 asks it of features and their combinations, and F6 of its tree."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -44,19 +44,27 @@ class LeakRules:
     """For some columns on the rows of one split. Each answer has one entry per column."""
 
     def __init__(
-        self, market: MarketEvidence, split: str, known: LookAhead, hindsight: Hindsight | None
+        self,
+        market: MarketEvidence,
+        split: str,
+        known: LookAhead,
+        hindsight: Hindsight | None,
+        may_lead: Flags,
     ) -> None:
         self._market, self._split, self.known, self._rows = market, split, known, known.columns
-        self._hindsight = hindsight
+        self._hindsight, self._may_lead = hindsight, may_lead
         self._none = np.zeros(self._rows.values.shape[1], np.bool_)
 
     @classmethod
-    def of(cls, market: MarketEvidence, split: str, values: NDArray | None = None) -> "LeakRules":
-        """Without `values`, the columns are the fold's features."""
-        known = market.known[split]
+    def of(
+        cls, market: MarketEvidence, split: str, values: NDArray | None = None, made_of: Iterable[int] = ()
+    ) -> "LeakRules":
+        """Without `values`, the columns are the fold's features. Otherwise they are `made_of` some."""
+        known, may_lead = market.known[split], market.may_lead
         if values is not None:
             known = LookAhead(known.columns.with_columns(values), known.lag)
-        return cls(market, split, known, market.hindsight.get(split))
+            may_lead = may_lead[list(made_of)].any(keepdims=True)
+        return cls(market, split, known, market.hindsight.get(split), may_lead)
 
     @classmethod
     def of_each_crypto(
@@ -67,7 +75,7 @@ class LeakRules:
         if links := market.links.get(split):
             for block, columns, rows in links.candidates():
                 hindsight = whole and Hindsight(standardised(whole.moves[block]), lag, len(links.rows.blocks))
-                yield columns, cls(market, split, LookAhead(rows, lag), hindsight)
+                yield columns, cls(market, split, LookAhead(rows, lag), hindsight, market.may_lead[columns])
 
     @cached_property
     def leaks(self) -> Flags:
@@ -178,7 +186,7 @@ class LeakRules:
         # It saves time and false alarms to read only the columns that give some cause.
         has_cause = (self.known.sigmas > CAUSE_SIGMAS) | (self.known.early_sigmas > EARLY_RESPONSE_SIGMAS)
         has_cause |= self._hindsight.next_bar_sigmas(self._rows) > EARLY_RESPONSE_SIGMAS
-        if not (has_cause := has_cause | self._market.is_label_from_past).any():
+        if not (has_cause := (has_cause | self._market.is_label_from_past) & ~self._may_lead).any():
             return ()
         columns = np.flatnonzero(has_cause)
 

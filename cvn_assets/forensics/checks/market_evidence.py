@@ -4,7 +4,9 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
+from cvn_assets.dataset.feature_choice import columns_of
 from cvn_assets.forensics.limits import (
     FILTER_MEMORY,
     LABEL_PAST_BEYOND_TREND,
@@ -44,6 +46,16 @@ class MarketEvidence:
         self.stats = stats
         self.split, self.moves = stats.longest, stats.moves
         self.rows, self.label = stats.ordered[self.split], stats.label_shares
+
+    @cached_property
+    def may_lead(self) -> NDArray[np.bool_]:
+        """Whether cvn joined each column from another crypto's closed bars, having checked their clock.
+
+        If later bars follow such a column, that crypto leads. Only its strength can still count against it.
+        """
+        names, settings = self.stats.fold.feature_names, self.stats.fold.feature_settings
+        others = settings.market if settings else ()
+        return np.isin(names, [name for crypto in others for name in columns_of(crypto, names)])
 
     @cached_property
     def hindsight(self) -> dict[str, Hindsight]:

@@ -1,12 +1,13 @@
 """Knowing `features.extra` again by what it returns, since its code may import other files or read data."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from cvn_assets.dataset.context import Context
 from cvn_assets.dataset.extra_features import extra_features
 from cvn_assets.errors import InputError
 from cvn_assets.market.columns import COLUMNS
@@ -18,31 +19,57 @@ _FEWEST_BARS, _MOST_BARS = 1_000, 32_000
 _VALUES_KEPT = 32
 
 
-class ExtraSample(BaseModel):
-    """Some training candles, and a summary of each column that the function made of just those."""
-
+class _Candles(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     seconds: tuple[int, ...]
     candles: tuple[tuple[float, float, float, float, float], ...]
+
+    @model_validator(mode="after")
+    def _has_a_time_for_each(self) -> Self:
+        if len(self.seconds) != len(self.candles):
+            raise ValueError("the sample of features.extra is incomplete")
+        return self
+
+    def frame(self) -> pd.DataFrame:
+        times = pd.to_datetime(list(self.seconds), unit="s", utc=True).as_unit("ns").rename("timestamp")
+        return pd.DataFrame(list(self.candles), times, list(COLUMNS), np.float64)
+
+
+class ExtraSample(_Candles):
+    """Some training candles, and a summary of each column that the function made of just those."""
+
     summaries: dict[str, Values]
+    crypto: str | None = None
+    others: dict[str, _Candles] = {}
+    """The same period of each crypto that the function asked its `context` for."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if self._frame().empty or any(len(kept) != _VALUES_KEPT + 1 for kept in self.summaries.values()):
+        if not self.candles or any(len(kept) != _VALUES_KEPT + 1 for kept in self.summaries.values()):
             raise ValueError("the sample of features.extra is incomplete")
         return self
 
     @classmethod
-    def of(cls, candles: pd.DataFrame, extra: str) -> Self:
-        """The newest bars, as few as let every column vary: a long window or a rare flag needs more."""
-        varying = extra_features(candles, extra).nunique().loc[lambda counts: counts > 1].index
+    def of(cls, candles: pd.DataFrame, extra: str, context: Context) -> Self | None:
+        """The newest bars, as few as let every column vary: a long window or a rare flag needs more.
+
+        None if the function reads so many cryptos that their bars would outweigh the model.
+        """
+        read: dict[str, pd.DataFrame] = {}
+        made = extra_features(candles, extra, context.noting(read))
+        varying = made.nunique().loc[lambda counts: counts > 1].index
         bars = _FEWEST_BARS
-        while bars < min(len(candles), _MOST_BARS) and not _all_vary(candles.iloc[-bars:], extra, varying):
+        while bars < min(len(candles), _MOST_BARS) and not _all_vary(
+            candles[-bars:], extra, context, varying
+        ):
             bars *= 2
-        newest = candles.iloc[-bars:][list(COLUMNS)]
-        seconds = newest.index.to_numpy("datetime64[s]").astype(np.int64)
-        bare = cls(seconds=tuple(seconds.tolist()), candles=newest.to_numpy().tolist(), summaries={})
+        newest = candles[-bars:]
+        if len(newest) * len(read) > _MOST_BARS:
+            return None
+        period = slice(newest.index[0], newest.index[-1])
+        others = {name: _Candles(**_packed(table.loc[period])) for name, table in read.items()}
+        bare = cls(**_packed(newest), crypto=context.crypto, others=others, summaries={})
         return bare.model_copy(update={"summaries": bare._summaries(extra)})
 
     def changed_columns(self, extra: str) -> list[str]:
@@ -51,20 +78,29 @@ class ExtraSample(BaseModel):
         return [name for name, kept in self.summaries.items() if not _are_same(kept, found.get(name))]
 
     def _summaries(self, extra: str) -> dict[str, Values]:
-        return {str(name): _summary(column) for name, column in extra_features(self._frame(), extra).items()}
+        made = extra_features(self.frame(), extra, Context(self.crypto, self._other))
+        return {str(name): _summary(column) for name, column in made.items()}
 
-    def _frame(self) -> pd.DataFrame:
-        times = pd.to_datetime(list(self.seconds), unit="s", utc=True).as_unit("ns").rename("timestamp")
-        return pd.DataFrame(list(self.candles), times, list(COLUMNS))
+    def _other(self, name: str) -> pd.DataFrame:
+        if name not in self.others:
+            raise InputError(f"it reads {name}, which it did not in training; restore it, or train again")
+        return self.others[name].frame()
+
+
+def _packed(candles: pd.DataFrame) -> dict[str, Any]:
+    seconds = candles.index.to_numpy("datetime64[s]").astype(np.int64)
+    return {"seconds": seconds.tolist(), "candles": candles[list(COLUMNS)].to_numpy().tolist()}
 
 
 def as_values(numbers: NDArray) -> Values:
     return tuple(float(number) if np.isfinite(number) else None for number in numbers)
 
 
-def _all_vary(candles: pd.DataFrame, extra: str, names: pd.Index) -> bool:
+def _all_vary(candles: pd.DataFrame, extra: str, context: Context, names: pd.Index) -> bool:
+    first = candles.index[0]
+    as_short = Context(context.crypto, lambda name: context.read_candles(name).loc[first:])
     try:
-        return bool((extra_features(candles, extra).reindex(columns=names).nunique() > 1).all())
+        return bool((extra_features(candles, extra, as_short).reindex(columns=names).nunique() > 1).all())
     except InputError:
         return False  # The function needs a longer history.
 

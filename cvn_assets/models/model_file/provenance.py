@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from pydantic import AwareDatetime, BaseModel, ConfigDict
 
+from cvn_assets.dataset.feature_choice import context_columns
 from cvn_assets.dataset.fold import Fold
 from cvn_assets.models.model_file.extra_sample import ExtraSample, Values, as_values
-from cvn_assets.settings.dataset import Label
+from cvn_assets.settings.dataset import Features, Label
 
 _ROWS_PER_SPLIT = 4
 
@@ -29,6 +30,10 @@ class Provenance(BaseModel):
     rows: dict[AwareDatetime, Values] = {}
     """The features of a few train and val rows, by time."""
     extra: ExtraSample | None = None
+    features: Features | None = None
+    """The context, `keep` and `drop` that its rows were made with, if any. It holds no path and no code."""
+    unknown: tuple[str, ...] = ()
+    """The columns of that context which had no value on any train or val row."""
 
     @classmethod
     def of(
@@ -46,10 +51,26 @@ class Provenance(BaseModel):
                 for at in order[np.linspace(0, len(order) - 1, min(_ROWS_PER_SPLIT, len(order))).astype(int)]:
                     rows[times[at].to_pydatetime()] = as_values(split.features[at])
         first, last = min(rows, default=None), max(rows, default=None)
-        if fold.cryptos:
-            # Rows are stored by time alone, which does not say whose they are.
-            return cls(cryptos=fold.cryptos, label=label, trained_from=first, trained_until=last, extra=extra)
-        return cls(crypto=crypto, label=label, trained_from=first, trained_until=last, rows=rows, extra=extra)
+        unknown = [
+            name
+            for name in context_columns(fold.feature_settings, fold.feature_names)
+            if all(
+                np.isnan(part.features[:, fold.feature_names.index(name)]).all()
+                for part in (fold.train, fold.val)
+            )
+        ]
+        return cls(
+            # Rows are stored by time alone, which in a pool does not say whose they are.
+            crypto=None if fold.cryptos else crypto,
+            rows={} if fold.cryptos else rows,
+            cryptos=fold.cryptos,
+            label=label,
+            trained_from=first,
+            trained_until=last,
+            extra=extra,
+            features=fold.feature_settings,
+            unknown=tuple(unknown),
+        )
 
     def agreement(self, features: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
         """For each stored row whose time is in `features`, whether each column has the same value."""
@@ -59,4 +80,4 @@ class Provenance(BaseModel):
         stored = stored[stored.index.isin(features.index)]
         given = features.loc[stored.index, stored.columns].replace([np.inf, -np.inf], np.nan)
         is_same = np.isclose(given.to_numpy(), stored.to_numpy(), rtol=1e-4, atol=1e-5, equal_nan=True)
-        return pd.DataFrame(is_same, columns=stored.columns)
+        return pd.DataFrame(is_same, stored.index, stored.columns)

@@ -1,19 +1,24 @@
-"""The built-in features of raw candles, for a model that was trained on those very features."""
+"""The features of raw candles, made by the study's own code, for a model that was trained on those."""
 
 import logging
+from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
-from cvn_assets.dataset.features import LONGEST_BRIDGED_GAP, WARM_UP_BARS, build_features, with_extra
+from cvn_assets.dataset.feature_choice import columns_of, context_columns, timeframes_of
+from cvn_assets.dataset.feature_table import feature_table
+from cvn_assets.dataset.features import LONGEST_BRIDGED_GAP, WARM_UP_BARS, are_built_in, built_in_names
+from cvn_assets.dataset.series_features import SERIES_WINDOW
+from cvn_assets.dataset.timeframe_features import SLOW_WARM_UP_BARS
 from cvn_assets.errors import InputError, MissingFeatureError
 from cvn_assets.events import log_event
-from cvn_assets.market.columns import COLUMNS, PRICES
 from cvn_assets.market.quality import bar_step, describe_candles
 from cvn_assets.market.timeframe import timeframe_name
 from cvn_assets.models.model_file.provenance import Provenance
 from cvn_assets.models.model_file.record import TrainingRecord
-from cvn_assets.models.scoring.recognition import check_crypto, check_extra
+from cvn_assets.models.scoring.given_context import GivenContext, checked_candles
+from cvn_assets.models.scoring.recognition import check_context, check_crypto, check_extra
+from cvn_assets.settings.dataset import Features
 
 
 def candle_features(
@@ -21,26 +26,59 @@ def candle_features(
     provenance: Provenance,
     candles: pd.DataFrame,
     extra: str | None,
-    crypto: str | None,
-    any_crypto: bool,
+    given: GivenContext,
 ) -> pd.DataFrame:
-    candles = _checked(candles)
-    built_in = build_features(candles)
-    features = with_extra(built_in, candles, extra)
-    _require_same_features(record, candles, features)
-    _check_gaps(candles, features)
-    agreement = provenance.agreement(features, record.columns.names)
-    is_own = ~agreement.columns.isin(built_in.columns)
-    if not any_crypto:
-        check_crypto(provenance, crypto, agreement.loc[:, ~is_own])
-    if extra and is_own.any():
-        check_extra(provenance, extra, agreement.loc[agreement.loc[:, ~is_own].all(axis=1), is_own])
-    return features
+    """A row for each bar that has all the history and context which the model needs."""
+    candles, names = checked_candles(candles), record.columns.names
+    if len(candles) <= WARM_UP_BARS:
+        raise InputError(
+            f"the features need {WARM_UP_BARS + 1} bars or more, got {len(candles)}; add history"
+        )
+    _require_same_bars(record, provenance, candles)
+    # Never the `extra` that a file might hold: only the caller names code to run.
+    needed = _needed(provenance.features or Features(), names).changed(extra=extra)
+    read: dict[str, pd.DataFrame] = {}
+    known = [name for name in names if name not in provenance.unknown]
+    table = feature_table(candles, needed, given.context(provenance, needed, candles, known).noting(read))
+    table = _with_unknown_columns(table, provenance)
+    if missing := [name for name in names if name not in table]:
+        raise MissingFeatureError(
+            f"{len(missing)} of the model's features, such as {missing[0]!r}, are not built in;"
+            " name the function that makes them, with --extra FILE.py:FUNCTION or extra="
+        )
+    _check_gaps(candles, table)
+    of_context = context_columns(needed, names)
+    scored = _with_known_context(table, needed, context_columns(needed, known))
+    _require_current({name: bars for name, bars in read.items() if name not in needed.market}, candles)
+
+    agreement = provenance.agreement(table, names)
+    built_in = agreement.loc[:, agreement.columns.isin(built_in_names())]
+    if not given.any_crypto:
+        check_crypto(provenance, given.crypto, built_in if built_in.shape[1] else built_in[:0])
+    alike = agreement[built_in.all(axis=1)]
+    check_context(provenance, alike.loc[alike.index.isin(scored.index), of_context])
+    if extra and len(own := agreement.columns.drop([*built_in.columns, *of_context])):
+        check_extra(provenance, extra, alike[own])
+    return scored
 
 
-def _require_same_features(record: TrainingRecord, candles: pd.DataFrame, features: pd.DataFrame) -> None:
+def _needed(features: Features, names: Sequence[str]) -> Features:
+    """Only the context of which `keep` and `drop` left a column. The model picks its columns by name."""
+    return Features(
+        market=tuple(name for name in features.market if columns_of(name, names)),
+        timeframes=tuple(name for name in timeframes_of(features) if columns_of(name, names)),
+        series={name: "" for name in features.series if columns_of(name, names)},
+    )
+
+
+def _with_unknown_columns(table: pd.DataFrame, provenance: Provenance) -> pd.DataFrame:
+    """A series that this crypto never had need not be given, and its columns cannot be told from nothing."""
+    return table.reindex(columns=table.columns.union(provenance.unknown, sort=False))
+
+
+def _require_same_bars(record: TrainingRecord, provenance: Provenance, candles: pd.DataFrame) -> None:
     # A user's own `volume` or `range` shares a name with a built-in feature, and nothing else.
-    if 2 * features.columns.isin(record.columns.names).sum() <= len(features.columns):
+    if not (provenance.features or are_built_in(record.columns.names)):
         raise MissingFeatureError(
             "the model was not trained on the built-in features, so it cannot score raw candles;"
             f" give a table of its own features, such as {record.columns.names[0]!r}"
@@ -56,10 +94,38 @@ def _require_same_features(record: TrainingRecord, candles: pd.DataFrame, featur
             f"the model was trained on {timeframe_name(trained)} bars and these are"
             f" {timeframe_name(given)} bars; give {timeframe_name(trained)} candles"
         )
-    if missing := [name for name in record.columns.names if name not in features]:
-        raise MissingFeatureError(
-            f"{len(missing)} of the model's features, such as {missing[0]!r}, are not built in;"
-            " name the function that makes them, with --extra FILE.py:FUNCTION or extra="
+
+
+def _with_known_context(table: pd.DataFrame, needed: Features, columns: list[str]) -> pd.DataFrame:
+    """Too short a history looks like an outage, and would silently give another probability."""
+    is_unknown = table[columns].isna()
+    advice = (
+        dict.fromkeys(needed.market, f"give its candles up to that bar, and the {WARM_UP_BARS} before it")
+        | {
+            name: f"give candles that cover {SLOW_WARM_UP_BARS} whole {name} candles before that bar"
+            for name in needed.timeframes
+        }
+        | dict.fromkeys(needed.series, f"bring the series up to date, with {SERIES_WINDOW} values or more")
+    )
+    for source, remedy in advice.items():
+        if is_unknown[columns_of(source, columns)].iloc[-1].any():
+            raise InputError(
+                f"the features of {source} are not known for the newest bar, of {table.index[-1]:%F %R};"
+                f" {remedy}"
+            )
+    if unscored := is_unknown.any(axis=1).sum():
+        worst = is_unknown.sum().idxmax()
+        log_event("context_unknown", level=logging.WARNING, bars_not_scored=unscored, worst=worst)
+    return table[~is_unknown.any(axis=1)]
+
+
+def _require_current(others: dict[str, pd.DataFrame], candles: pd.DataFrame) -> None:
+    """The user's function would carry an old price forward, or give NaN."""
+    newest = candles.index[-1]
+    if stale := [name for name, bars in others.items() if not len(bars.loc[newest:])]:
+        raise InputError(
+            f"the candles of {stale[0]}, which the extra features read, end before the newest bar, of"
+            f" {newest:%F %R}; bring them up to date"
         )
 
 
@@ -78,21 +144,3 @@ def _check_gaps(candles: pd.DataFrame, features: pd.DataFrame) -> None:
         log_event(
             "candle_gaps", level=logging.WARNING, missing_bars=summary.missing_bars, bars_not_scored=unscored
         )
-
-
-def _checked(candles: pd.DataFrame) -> pd.DataFrame:
-    """A live bot hands over frames that never passed through `read_candles`."""
-    times = candles.index
-    if not isinstance(times, pd.DatetimeIndex) or not set(COLUMNS) <= set(candles.columns):
-        raise InputError(f"candles need {', '.join(COLUMNS)} on an index of times, as read_candles gives")
-    if len(candles) <= WARM_UP_BARS:
-        raise InputError(
-            f"the features need {WARM_UP_BARS + 1} bars or more, got {len(candles)}; add history"
-        )
-    bars = candles[list(COLUMNS)].astype(np.float64)
-    is_sound = (bars[list(PRICES)] > 0).all(axis=1) & (bars["volume"] >= 0) & (bars < np.inf).all(axis=1)
-    if len(faulty := times[~is_sound.to_numpy() | times.duplicated() | times.isna()]):
-        raise InputError(
-            f"the bar of {faulty[0]} is repeated, or has a missing or impossible value; correct it"
-        )
-    return bars.set_axis(pd.to_datetime(times, utc=True)).sort_index()

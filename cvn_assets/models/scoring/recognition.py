@@ -49,6 +49,13 @@ def check_crypto(provenance: Provenance, crypto: str | None, built_in: pd.DataFr
         _warn("crypto_not_confirmed", "check that these candles are of the model's crypto", provenance)
 
 
+def check_context(provenance: Provenance, of_context: pd.DataFrame) -> None:
+    """`of_context` is `Provenance.agreement` on the columns of other cryptos, timeframes and series."""
+    if len(differing := of_context.columns[~of_context.all()]):
+        advice = f"{differing[0]!r} differs from training: check that it comes from the same source"
+        _warn("context_differs", advice, provenance)
+
+
 def check_extra(provenance: Provenance, extra: str, own: pd.DataFrame) -> None:
     """`own` is `Provenance.agreement` on the columns that `extra` makes."""
     if provenance.extra:

@@ -1,6 +1,8 @@
 """Scoring a user's file, which holds either the model's features or raw candles."""
 
 import logging
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +23,13 @@ from cvn_assets.models.scoring.recognition import check_name
 
 
 def score_file(
-    model: Model, path: Path, extra: str | None = None, *, any_crypto: bool = False
+    model: Model,
+    path: Path,
+    extra: str | None = None,
+    *,
+    any_crypto: bool = False,
+    market: Path | None = None,
+    series: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """Each row's `timestamp` (or `row`, counted from 1), `probability` and `signal`; if pooled, `crypto`."""
     with open_source(path) as source:
@@ -29,17 +37,24 @@ def score_file(
             raise InputError(f"{path} has no rows to score")
         table = pd.concat([column.load().reset_index(drop=True) for column in source.columns], axis=1)
         table.columns = pd.Index([column.name for column in source.columns])
+        as_candles = partial(
+            model.predict_candles,
+            extra=extra,
+            crypto=crypto_of_candles(path),
+            any_crypto=any_crypto,
+            market=market,
+            series=series,
+        )
+        # The built-in `volume`, kept alone, is not the volume of a candle file.
+        if model.provenance.features and model.feature_names == ("volume",) and _holds_candles(path):
+            return _with_times(as_candles(read_candles(path)))
         try:
             probability = model.predict_proba(table)
         except MissingFeatureError as error:
             # A table of features with a few absent is a mistake, even if it has prices too.
             if 2 * table.columns.isin(model.feature_names).sum() > len(model.feature_names):
                 raise
-            return (
-                _score_as_candles(model, path, extra, any_crypto, error)
-                .rename_axis("timestamp")
-                .reset_index()
-            )
+            return _with_times(_score_as_candles(as_candles, path, error))
         times = _times(source)
         pool = find_cryptos(source.columns, times)
     if not any_crypto:
@@ -75,15 +90,27 @@ def log_provenance(model: Model, scores: pd.DataFrame) -> None:
         log_event("rows_within_training_dates", level=logging.WARNING, rows=rows, advice=advice)
 
 
+def _holds_candles(path: Path) -> bool:
+    try:
+        read_candles(path)
+    except InputError:
+        return False
+    return True
+
+
+def _with_times(scores: pd.DataFrame) -> pd.DataFrame:
+    return scores.rename_axis("timestamp").reset_index()
+
+
 def _score_as_candles(
-    model: Model, path: Path, extra: str | None, any_crypto: bool, lack: InputError
+    score: Callable[[pd.DataFrame], pd.DataFrame], path: Path, lack: InputError
 ) -> pd.DataFrame:
     try:
         candles = read_candles(path)
     except InputError as error:
         raise MissingFeatureError(f"{lack}. Nor can it be read as candles: {error}") from None
     try:
-        return model.predict_candles(candles, extra, crypto=crypto_of_candles(path), any_crypto=any_crypto)
+        return score(candles)
     except MissingFeatureError as error:
         raise MissingFeatureError(f"{lack}. As for its candles, {error}") from None
 
