@@ -12,8 +12,9 @@ import pandas as pd
 
 from cvn_assets.dataset.features import build_features
 from cvn_assets.dataset.fold import Fold, Split
+from cvn_assets.dataset.history import History
 from cvn_assets.dataset.labels import triple_barrier
-from cvn_assets.dataset.walk_forward import History, plan_windows
+from cvn_assets.dataset.walk_forward import plan_windows
 from cvn_assets.market.candles import read_candles
 from cvn_assets.settings.calendar import WalkForward
 from cvn_assets.settings.dataset import Label

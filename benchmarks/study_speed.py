@@ -86,7 +86,7 @@ def beside_default_executor(scratch: Path):
 def _backfill_seconds(study: Study, location: str, server: list) -> float:
     """From the request that the UI's button sends, as soon as the UI answers, to the end of the last run."""
     instance, cells, port = open_instance(study.home), study.source.cells, free_port()
-    sync_partitions(instance, cells)
+    sync_partitions(instance, study.source)
     repository = {"repositoryName": "__repository__", "repositoryLocationName": location}
     request = {
         "selector": {"partitionSetName": f"{CELL_JOB}_partition_set", "repositorySelector": repository},

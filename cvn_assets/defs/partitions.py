@@ -1,10 +1,11 @@
 """The crypto × fold grid. Both sides are dynamic, so new files need no new code."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import dagster as dg
 
 from cvn_assets.errors import InputError
+from cvn_assets.pipeline.sources import Source
 from cvn_assets.pipeline.stage import Scope, Stage
 from cvn_assets.store.home import Cell, Partition, Pool, crypto_of, key_of
 
@@ -44,11 +45,11 @@ def _fold_number(key: str, fold: str) -> int:
     return int(fold)
 
 
-def sync_partitions(instance: dg.DagsterInstance, cells: Sequence[Cell]) -> None:
-    """Make the grid hold exactly the cryptos and folds of `cells`."""
+def sync_partitions(instance: dg.DagsterInstance, source: Source) -> None:
+    """Make the grid hold exactly the source's cryptos and folds."""
     wanted = {
-        "crypto": sorted({key_of(cell.crypto) for cell in cells}),
-        "fold": [str(fold) for fold in sorted({cell.fold for cell in cells})],
+        "crypto": sorted(map(key_of, source.cryptos)),
+        "fold": [str(fold) for fold in sorted({cell.fold for cell in source.cells})],
     }
     for name, keys in wanted.items():
         present = set(instance.get_dynamic_partitions(name))

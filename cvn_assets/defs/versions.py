@@ -5,8 +5,10 @@ from cvn_assets.store.fingerprints import fingerprint
 from cvn_assets.store.home import Partition
 
 HOLE = "no-such-cell"
-"""The version of a place in the grid that has no fold file."""
-HOLE_METADATA = {"note": "This crypto has no file for this fold, so there is nothing to make."}
+"""The version of a place in the grid that has no fold file, or too few candles."""
+HOLE_METADATA = {
+    "note": "This crypto has no file or too few candles for this fold, so there is nothing to make."
+}
 
 
 def data_version(study: Study, stage: str, partition: Partition) -> str | None:

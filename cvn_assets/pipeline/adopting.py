@@ -1,12 +1,15 @@
 """From a command's arguments to a study, whose settings the home then remembers."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from cvn_assets.errors import InputError, StaleError
 from cvn_assets.models.learners.booster import require_learner
+from cvn_assets.pipeline.calendar import read_all_candles, read_candles_of_all
+from cvn_assets.pipeline.fixed_calendar import log_move, with_calendar, with_inherited_calendar
 from cvn_assets.pipeline.handover import received
-from cvn_assets.pipeline.names import DECISION
+from cvn_assets.pipeline.names import CANDLES, DECISION
 from cvn_assets.pipeline.study import Study
 from cvn_assets.settings.file import load_settings
 from cvn_assets.store.batch_lock import sole_batch
@@ -28,9 +31,10 @@ def adopt(
             raise InputError(handover.unusable)
         return as_adopted(home)
     follow_bucket(home)
-    stored = _updated(StoredSettings.read(home), config, candles, folds, buy_class)
-    study = _observed(Study(home, stored.settings))
+    before = with_inherited_calendar(home, StoredSettings.read(home))
+    stored, study = _observed(home, _updated(before, config, candles, folds, buy_class), before)
     stored.write(home)
+    log_move(before, stored)
     return study
 
 
@@ -59,12 +63,22 @@ def as_it_stands(home: Home) -> Study:
     """The study with any edit of its settings file, which the home is not made to remember."""
     if received():
         return as_adopted(home)
-    return Study(home, _updated(StoredSettings.read(home), None, None, None, None).settings)
+    before = StoredSettings.read(home)
+    stored = _updated(before, None, None, None, None)
+    study = Study(home, stored.settings)
+    if stored != before:
+        # Data that cannot make the study has no current work under any calendar.
+        with suppress(InputError, OSError):
+            return Study(home, with_calendar(study, stored, before).settings)
+    return study
 
 
 def as_observed(home: Home) -> Study:
     """As it stands, once the data have been looked into. Raises if they cannot make the study."""
-    return _observed(as_it_stands(home))
+    if received():
+        return _with_observations(as_adopted(home))
+    before = StoredSettings.read(home)
+    return _observed(home, _updated(before, None, None, None, None), before)[1]
 
 
 def decided_study(root: Path) -> Study:
@@ -74,7 +88,10 @@ def decided_study(root: Path) -> Study:
         raise StaleError(f"there is no decision in {root} yet; run `cvn run` first")
     study = as_observed(home)
     if not study.find(DECISION):
-        raise StaleError("the data, settings or code have changed since the decision; run `cvn run` again")
+        raise StaleError(
+            "the data, settings or code have changed since the decision, or more variants have been tried;"
+            " run `cvn run` again"
+        )
     return study
 
 
@@ -98,9 +115,19 @@ def _updated(
     return replace(updated, settings=updated.settings.changed(data=data.changed(buy_class=buy_class)))
 
 
-def _observed(study: Study) -> Study:
+def _observed(home: Home, stored: StoredSettings, before: StoredSettings) -> tuple[StoredSettings, Study]:
+    study = Study(home, stored.settings)
     for variant in study.settings.variant_names:
         require_learner(study.settings.recipe_of(variant))
+    if CANDLES in study.stages:
+        read_candles_of_all(study)
+        stored = with_calendar(study, stored, before)
+        study = study if stored.settings == study.settings else Study(home, stored.settings)
+        read_all_candles(study)
+    return stored, _with_observations(study)
+
+
+def _with_observations(study: Study) -> Study:
     for cell in study.source.cells:
         for stage in study.captures:
             if stage.observe:

@@ -13,8 +13,9 @@ from cvn_assets.dataset.feature_table import added_features, joined
 from cvn_assets.dataset.features import build_features
 from cvn_assets.dataset.fold import Fold
 from cvn_assets.dataset.fold_table import fold_from_bytes, fold_to_bytes, read_fold
+from cvn_assets.dataset.history import History
 from cvn_assets.dataset.labelled_bars import LabelledBars
-from cvn_assets.dataset.walk_forward import History, Window
+from cvn_assets.dataset.walk_forward import Window
 from cvn_assets.errors import InputError
 from cvn_assets.market.candles import read_candle_files
 from cvn_assets.market.synthetic import synthetic_candles
@@ -60,8 +61,7 @@ def invent_candles(given: Given, market: Synthetic) -> Output:
 
 
 def _candles_output(candles: pd.DataFrame, notes: list[str]) -> Output:
-    history = {name: str(value) for name, value in vars(History.of(candles)).items()}
-    return Output({"candles.parquet": candles.to_parquet()}, {**history, "notes": notes})
+    return Output({"candles.parquet": candles.to_parquet()}, {**History.of(candles).facts, "notes": notes})
 
 
 def read_fold_file(given: Given, buy_class: str | None, features: Features) -> Output:

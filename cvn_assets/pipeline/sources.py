@@ -1,19 +1,25 @@
 """Where a study's rows come from: candle files, the synthetic market or users' own fold files."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from itertools import product
 from pathlib import Path
 
+from cvn_assets.dataset.coverage import Coverage
 from cvn_assets.dataset.fold_folder import find_fold_files
 from cvn_assets.errors import InputError
 from cvn_assets.forensics.probe import listing
 from cvn_assets.market.folder import CandleFolder, find_candle_files
 from cvn_assets.market.synthetic import synthetic_names
 from cvn_assets.pipeline.handover import Handover, received
+from cvn_assets.settings.calendar import USUAL_FOLDS
 from cvn_assets.settings.study import Settings
 from cvn_assets.store.fingerprints import file_digest
 from cvn_assets.store.home import Cell, Partition
+
+CoverageLookup = Callable[[], Coverage | None]
 
 
 class Source(ABC):
@@ -30,14 +36,16 @@ class Source(ABC):
 
     @cached_property
     def cryptos(self) -> list[str]:
-        if kept := [crypto for crypto in self._found_cryptos if crypto not in self.settings.data.exclude]:
+        data, found = self.settings.data, self._found_cryptos
+        if not (included := [crypto for crypto in found if crypto in data.include or not data.include]):
+            raise InputError(f"data.include names none of the cryptos in the data: {listing(found)}")
+        if kept := [crypto for crypto in included if crypto not in data.exclude]:
             return kept
         raise InputError("data.exclude leaves no crypto to study")
 
-    @cached_property
-    def cells(self) -> list[Cell]:
-        folds = range(1, self.settings.walk_forward.folds + 1)
-        return [Cell(crypto, fold) for crypto in self.cryptos for fold in folds]
+    @property
+    @abstractmethod
+    def cells(self) -> list[Cell]: ...
 
     @property
     def files(self) -> list[Path]:
@@ -45,8 +53,13 @@ class Source(ABC):
 
     @property
     def notes(self) -> list[str]:
-        unknown = [name for name in self.settings.data.exclude if name not in self._found_cryptos]
-        return [f"data.exclude names {name}, which is not in the data." for name in unknown]
+        data = self.settings.data
+        return [
+            f"data.{key} names {name}, which is not in the data."
+            for key, names in (("include", data.include), ("exclude", data.exclude))
+            for name in names
+            if name not in self._found_cryptos
+        ]
 
     @cached_property
     def offered(self) -> list[str]:
@@ -65,7 +78,9 @@ class Source(ABC):
         """Where another machine reads the files, raise what it met in this partition's."""
 
     def has(self, partition: Partition) -> bool:
-        return partition in self._partitions
+        if isinstance(partition, Cell):
+            return self._has_cell(partition)
+        return partition is None or partition in self.cryptos
 
     def digests_of(self, partition: Partition) -> dict[Path, str]:
         """Of its files, fixed at the first look, so that fingerprints and reads speak of the same bytes."""
@@ -75,9 +90,12 @@ class Source(ABC):
         self._digests |= {path: file_digest(path) for path in paths if path not in self._digests}
         return {path: self._digests[path] for path in paths}
 
+    def _has_cell(self, cell: Cell) -> bool:
+        return cell in self._cell_set
+
     @cached_property
-    def _partitions(self) -> set[Partition]:
-        return {None, *self.cryptos, *self.cells}
+    def _cell_set(self) -> set[Cell]:
+        return set(self.cells)
 
     @property
     @abstractmethod
@@ -117,9 +135,37 @@ class FoldFiles(Source):
         return {cell: [path] for cell, path in self._found.items()}
 
 
-class CandleFiles(Source):
-    def __init__(self, settings: Settings, folder: Path) -> None:
+class Market(Source):
+    """Its cells are those that its candles cover. Until they are all read, any cell may be one."""
+
+    def __init__(self, settings: Settings, coverage: CoverageLookup) -> None:
         super().__init__(settings)
+        self._coverage = coverage
+
+    @property
+    def cells(self) -> list[Cell]:
+        if coverage := self._known_coverage():
+            return [Cell(*cell) for cell in coverage.cells]
+        folds = range(1, (self.settings.walk_forward.folds or USUAL_FOLDS) + 1)
+        return [Cell(crypto, fold) for crypto in self.cryptos for fold in folds]
+
+    def _has_cell(self, cell: Cell) -> bool:
+        return (
+            super()._has_cell(cell)
+            if self._known_coverage()
+            else cell.crypto in self.cryptos and cell.fold > 0
+        )
+
+    def _known_coverage(self) -> Coverage | None:
+        # Candles that make no study are reported by the stages that need them.
+        with suppress(InputError, OSError):
+            return self._coverage()
+        return None
+
+
+class CandleFiles(Market):
+    def __init__(self, settings: Settings, folder: Path, coverage: CoverageLookup) -> None:
+        super().__init__(settings, coverage)
         self.folder = folder
         self.description = f"candles in {folder}"
 
@@ -143,7 +189,7 @@ class CandleFiles(Source):
         return {crypto: list(paths) for crypto, paths in self._found.files.items()}
 
 
-class SyntheticMarket(Source):
+class SyntheticMarket(Market):
     description = "the built-in synthetic market (invented data)"
     is_synthetic = True
 
@@ -165,8 +211,11 @@ class HandedOver(Source):
         super().__init__(settings)
         self._handover = handover
         self.description, self.is_synthetic = handover.description, handover.is_synthetic
-        self.cells = handover.cells
         self._digests = {path: found for _, digests in handover.digests for path, found in digests.items()}
+
+    @property
+    def cells(self) -> list[Cell]:
+        return self._handover.cells
 
     @property
     def notes(self) -> list[str]:
@@ -178,18 +227,20 @@ class HandedOver(Source):
 
     @property
     def _found_cryptos(self) -> list[str]:
-        return list(dict.fromkeys(cell.crypto for cell in self.cells))
+        # A crypto may have candles and no cell.
+        with_files = (partition for partition in self._files_of if isinstance(partition, str))
+        return list(dict.fromkeys([*with_files, *(cell.crypto for cell in self.cells)]))
 
     @cached_property
     def _files_of(self) -> dict[Partition, list[Path]]:
         return {partition: list(digests) for partition, digests in self._handover.digests}
 
 
-def source_of(settings: Settings) -> Source:
+def source_of(settings: Settings, coverage: CoverageLookup) -> Source:
     if handover := received():
         return HandedOver(settings, handover)
     if settings.data.folds:
         return FoldFiles(settings, settings.data.folds)
     if settings.data.candles:
-        return CandleFiles(settings, settings.data.candles)
-    return SyntheticMarket(settings)
+        return CandleFiles(settings, settings.data.candles, coverage)
+    return SyntheticMarket(settings, coverage)

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
 from cvn_assets.errors import CvnError, InputError, NotClearedError, StaleError, StorageError
+from cvn_assets.pipeline.calendar import coverage_of
 from cvn_assets.pipeline.names import FOLD, VERDICT
 from cvn_assets.pipeline.placement import refuse_overlap
 from cvn_assets.pipeline.sources import Source, source_of
@@ -52,7 +53,7 @@ class Study:
     @cached_property
     def source(self) -> Source:
         refuse_overlap(self.home, self.settings)
-        return source_of(self.settings)
+        return source_of(self.settings, partial(coverage_of, self))
 
     def refreshed(self) -> "Study":
         """The same settings over a new look at the files and the store."""

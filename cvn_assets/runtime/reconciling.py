@@ -36,7 +36,7 @@ def reconcile(instance: dg.DagsterInstance, study: Study, problem: str | None = 
     study, current, red = study.refreshed(), _Versions(), set[_Place]()
     # Data that cannot even be listed has no current work.
     with suppress(InputError):
-        sync_partitions(instance, study.source.cells)
+        sync_partitions(instance, study.source)
         current, red = _current_versions(study), _red_places(study)
     holding = _holding(instance, entries, current, red)
     asset_index.withdraw(

@@ -51,7 +51,7 @@ def serve_ui(study: Study, host: str, port: int, workers: int | None, *, with_da
     alert_targets()  # A mistyped target is better found now than when there is something to report.
     with open_instance(study.home, workers) as instance, suppress(InputError):
         # The UI is where broken data is looked into, so it starts all the same.
-        sync_partitions(instance, study.source.cells)
+        sync_partitions(instance, study.source)
     remember_ui(study.home, host, port)
     log_event("ui_starting", url=f"http://{host}:{port}", home=study.home.root)
     return run_in_group(partial(_serve, study.home, (host, port), with_daemon))

@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cvn_assets.store.history import Manifest
 
+_CELL_FILE_DEPTH = 4
+"""Deeper down lie the same cell's rows for other variants."""
+
 
 def describe_changes(before: "Manifest", after: "Manifest") -> list[str]:
     changes = list(_changed_settings(before.settings, after.settings))
@@ -45,5 +48,5 @@ def _folds(manifest: "Manifest") -> dict[PurePosixPath, str]:
     return {
         path.parent: stored
         for path, stored in paths.items()
-        if path.match("captured-fold-*") and path.parts[0] == "cells"
+        if path.match("cells/*/*/captured-fold-*") and len(path.parts) == _CELL_FILE_DEPTH
     }

@@ -3,20 +3,49 @@
 import os
 import tomllib
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
 from cvn_assets.errors import SettingsError
+from cvn_assets.settings.base import Section
+from cvn_assets.settings.calendar import WalkForward
 from cvn_assets.settings.file import anchored, load_settings, with_feature_paths
 from cvn_assets.settings.study import Settings
 from cvn_assets.store.fingerprints import file_digest
 from cvn_assets.store.home import Home
 
 DEFAULT_CONFIG = Path("cvn.toml")
-SETTINGS_FORMAT = 2
+SETTINGS_FORMAT = 3
 _HEADER = "# Written by cvn. To change the study, edit your own settings file and pass it with --config.\n"
+
+
+class KeptCalendar(Section):
+    """A calendar that the home has planned, and the candles that it was last used with."""
+
+    asked: WalkForward
+    fixed: WalkForward
+    start: datetime
+    end: datetime
+    step: timedelta
+    synthetic_bars: int | None = None
+    cause: str | None = None
+    """Why it took another's place."""
+
+    @classmethod
+    def of(
+        cls,
+        asked: WalkForward,
+        fixed: WalkForward,
+        settings: Settings,
+        start: datetime,
+        end: datetime,
+        step: timedelta,
+    ) -> "KeptCalendar":
+        bars = None if settings.data.candles else settings.synthetic.bars
+        return cls(asked=asked, fixed=fixed, start=start, end=end, step=step, synthetic_bars=bars)
 
 
 @dataclass(frozen=True)
@@ -27,6 +56,10 @@ class StoredSettings:
     config_digest: str = ""
     config_source: str = ""
     """The data folder that the file named, which `--candles` or `--folds` may have replaced since."""
+    calendars: tuple[KeptCalendar, ...] = ()
+    """All that the home has planned, with the one that was last used at the end."""
+    is_planned: bool = False
+    """Whether the dates in `settings` are that one's, and not the user's own."""
 
     @classmethod
     def read(cls, home: Home) -> "StoredSettings":
@@ -38,6 +71,7 @@ class StoredSettings:
             stamp = stored.pop("stored")
             is_newer = stamp["format"] > SETTINGS_FORMAT
             if not is_newer:
+                calendars = tuple(map(KeptCalendar.model_validate, stamp.get("calendars", ())))
                 _follow_project(stored, stamp, home.root)
         except (ValueError, KeyError, TypeError, RecursionError):
             raise SettingsError(
@@ -46,7 +80,8 @@ class StoredSettings:
         if is_newer:
             raise SettingsError(f"{path} was written by a newer release of cvn; upgrade to open it")
         config = Path(stamp["config"]) if stamp["config"] else None
-        return cls(Settings.checked(stored, path), config, stamp["config_digest"], stamp["config_source"])
+        origin = config, stamp["config_digest"], stamp["config_source"]
+        return cls(Settings.checked(stored, path), *origin, calendars, stamp.get("is_planned", False))
 
     def write(self, home: Home) -> None:
         stamp = {
@@ -55,8 +90,10 @@ class StoredSettings:
             "config": str(self.config or ""),
             "config_digest": self.config_digest,
             "config_source": self.config_source,
+            "is_planned": self.is_planned,
+            "calendars": [one.model_dump(mode="json", exclude_none=True) for one in self.calendars],
         }
-        content = f"{_HEADER}{tomli_w.dumps({'stored': stamp})}\n{as_toml(self.settings)}".encode()
+        content = f"{_HEADER}{as_toml(self.settings)}\n{tomli_w.dumps({'stored': stamp})}".encode()
         if home.mirror.read(home.settings_file) != content:
             home.mirror.write(home.settings_file, content)
 
@@ -68,10 +105,27 @@ class StoredSettings:
             source = str(settings.data.candles or settings.data.folds or "")
             if not source or (source == self.config_source and not config):
                 settings = _with_source(settings, self.settings.data.candles, self.settings.data.folds)
-            stored = StoredSettings(settings, path.resolve(), file_digest(path), source)
+            stored = StoredSettings(settings, path.resolve(), file_digest(path), source, self.calendars)
+            if self.calendar and settings.walk_forward == self.asked:
+                stored = stored.keeping(self.calendar)
         if candles or folds:
             return replace(stored, settings=anchored(_with_source(stored.settings, candles, folds), Path()))
         return stored
+
+    def keeping(self, calendar: KeptCalendar) -> "StoredSettings":
+        """With that calendar in force."""
+        others = [one for one in self.calendars if (one.asked, one.fixed) != (calendar.asked, calendar.fixed)]
+        settings = self.settings.model_copy(update={"walk_forward": calendar.fixed})
+        return replace(self, settings=settings, calendars=(*others, calendar), is_planned=True)
+
+    @property
+    def calendar(self) -> KeptCalendar | None:
+        return self.calendars[-1] if self.is_planned and self.calendars else None
+
+    @property
+    def asked(self) -> WalkForward:
+        """The user's own `[walk_forward]`."""
+        return self.calendar.asked if self.calendar else self.settings.walk_forward
 
     @property
     def origin(self) -> str:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from cvn_assets.dataset.history import History
 from cvn_assets.dataset.labelled_bars import LabelledBars
-from cvn_assets.dataset.walk_forward import History, plan_windows
+from cvn_assets.dataset.walk_forward import plan_windows
 from cvn_assets.market.synthetic import synthetic_candles, synthetic_names
 from cvn_assets.settings.calendar import WalkForward
 from cvn_assets.settings.dataset import Label

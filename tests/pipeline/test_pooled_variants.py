@@ -61,7 +61,7 @@ def test_one_cells_run_trains_the_folds_pooled_model_which_is_then_shown(pooled)
     study = study_of(pooled)
     assert fits_due(study) == 4 + 2
     dagster = Dagster(pooled)
-    sync_partitions(dagster.instance, study.source.cells)
+    sync_partitions(dagster.instance, study.source)
 
     assert dagster.launch("full_cell", "AAA|1").success
 

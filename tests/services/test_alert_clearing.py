@@ -30,7 +30,7 @@ class Watched:
 
     def load(self):
         adopt(self.home, self.study.folder / "cvn.toml", None, None)
-        sync_partitions(self.instance, Study(self.home).source.cells)
+        sync_partitions(self.instance, Study(self.home).source)
         self.definitions = assemble(self.home)
 
     def launch(self, key="AAA|1", job="forensics_only", config=None, tags=None):

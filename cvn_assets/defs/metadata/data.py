@@ -6,11 +6,10 @@ from contextlib import suppress
 import dagster as dg
 import numpy as np
 
-from cvn_assets.dataset.walk_forward import range_notes
 from cvn_assets.defs.metadata.presentation import DeclaredCheck, Described, Presentation, table, warning
 from cvn_assets.errors import InputError
 from cvn_assets.market.quality import CandleSummary, describe_candles
-from cvn_assets.pipeline.calendar import histories, read_all_candles
+from cvn_assets.pipeline.calendar import coverage_of, read_all_candles
 from cvn_assets.pipeline.capturing import load_table
 from cvn_assets.pipeline.names import CANDLES, FOLD
 from cvn_assets.pipeline.pooling import load_rows
@@ -28,9 +27,7 @@ _CANDLE_CHECKS = (
     DeclaredCheck(
         "ordinary_bars", "No zero-volume bar, long flat stretch or flash crash. All are valid data.", False
     ),
-    DeclaredCheck(
-        "covers_shared_range", "This crypto does not shorten the range that all cryptos share.", False
-    ),
+    DeclaredCheck("covers_shared_range", "This crypto's candles cover every fold.", False),
 )
 
 
@@ -66,8 +63,8 @@ def _range_check(study: Study, crypto: str) -> Iterator[dg.AssetCheckResult]:
     # While another crypto's files are unreadable there is no shared range, and its own check says why.
     with suppress(InputError):
         read_all_candles(study)
-        note = range_notes(histories(study) or {}, study.settings.walk_forward).get(crypto)
-        yield warning("covers_shared_range", note is None, note)
+        remark = (coverage := coverage_of(study)) and coverage.remark_on(crypto)
+        yield warning("covers_shared_range", not remark, f"{crypto} is {remark}" if remark else None)
 
 
 def _describe_fold(_study: Study, _cell: Cell, stored: Artefact) -> Described:
