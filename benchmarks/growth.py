@@ -9,8 +9,11 @@ import pandas as pd
 from cvn_assets import FocalClassifier, capture, compare, diagnose, read_candles
 from cvn_assets.dataset.features import build_features
 from cvn_assets.dataset.labels import triple_barrier
-from cvn_assets.report.study import ReportContext, ReportedCell, render_report
+from cvn_assets.report.study import render_report
+from cvn_assets.report.study_inputs import Measured, ReportContext, ReportedCell
 from cvn_assets.settings.dataset import Label
+from cvn_assets.settings.study import Settings
+from cvn_assets.store.stored_settings import as_toml
 from tests.evaluation.studies import Market
 from tests.market import folds_of, made_up_candles
 
@@ -23,7 +26,7 @@ def _calls(scratch: Path, scale: int):
     predictions = Market(cryptos=5 * scale).predictions(0, a=0.15, b=0.15, c=0.15, d=0.15)
     outcome, row = compare(predictions), features.iloc[:1]
     verdict = diagnose(folds_of(made_up_candles())[0])
-    cells = [ReportedCell(cell.crypto, cell.fold, verdict, None, ()) for cell in outcome.cells]
+    cells = [ReportedCell(cell.crypto, cell.fold, {"": verdict}) for cell in outcome.cells]
 
     def train_and_capture():
         train, val = (
@@ -40,7 +43,7 @@ def _calls(scratch: Path, scale: int):
         "`predict_proba`, one row": lambda: model.predict_proba(row),
         "`compare`, 25 cells × 5 variants": lambda: compare(predictions),
         "The report of 25 cells": lambda: render_report(
-            outcome, cells, ReportContext("", True, "", "", {}, ()), ""
+            outcome, cells, ReportContext("", True, "", "", {}), Measured(), as_toml(Settings())
         ),
     }
 

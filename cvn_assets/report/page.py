@@ -4,6 +4,8 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from cvn_assets.forensics.probe import counted
+
 UNDEFINED = "n/a"
 
 
@@ -14,7 +16,11 @@ def render_page(template: str, /, **context: object) -> str:
 
 def number(value: float | None, spec: str = ".4f", scale: float = 1) -> str:
     """A figure for a table, with a true minus sign."""
-    return UNDEFINED if value is None else format(value * scale, spec).replace("-", "−")
+    return UNDEFINED if value is None else signs(format(value * scale, spec))
+
+
+def signs(figure: str) -> str:
+    return figure.replace("-", "−")
 
 
 def interval(ends: tuple[float, float] | None, spec: str = "+.4f", scale: float = 1) -> str:
@@ -30,5 +36,5 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=number, interval=interval)
+    environment.filters.update(number=number, interval=interval, counted=counted, signs=signs)
     return environment

@@ -1,74 +1,60 @@
 """The study's report: one self-contained HTML page, decision first."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from datetime import UTC, datetime
 from html import escape
 
 from cvn_assets.evaluation.results import Outcome
-from cvn_assets.forensics.results import InvariantVerdict
 from cvn_assets.report.page import render_page
-from cvn_assets.report.study_charts import study_charts
+from cvn_assets.report.palette import SERIES
+from cvn_assets.report.sections import findings
+from cvn_assets.report.sections.breakdown import by_crypto, by_fold
+from cvn_assets.report.sections.calendar import lay_out_calendar
+from cvn_assets.report.sections.curves import reliability_charts, sweep_charts
+from cvn_assets.report.sections.equity import equity_section, holding_curve
+from cvn_assets.report.sections.grouping import Grid, Place
+from cvn_assets.report.sections.importance import importance_charts
+from cvn_assets.report.sections.leaderboard import delta_axes, spell_changes
+from cvn_assets.report.sections.reproduction import reproduction
+from cvn_assets.report.study_inputs import Measured, ReportContext, ReportedCell
 
-_MOST_NAMED = 3
-
-
-@dataclass(frozen=True)
-class ReportedCell:
-    crypto: str
-    fold: int
-    verdict: InvariantVerdict | None
-    problem: str | None = None
-    """Why the cell has no scores."""
-    notes: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class ReportContext:
-    """Where the study's data came from, and what reproduces it."""
-
-    source: str
-    synthetic: bool
-    command: str
-    fingerprint: str
-    versions: dict[str, str]
-    notes: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class _Square:
-    """A cell in the forensic grid."""
-
-    tone: str
-    text: str
-    detail: str = ""
+_MOST_DRAWN = 5
+"""Of models in one chart, the baseline included."""
 
 
 def render_report(
-    outcome: Outcome, cells: Sequence[ReportedCell], context: ReportContext, settings_toml: str
+    outcome: Outcome,
+    cells: Sequence[ReportedCell],
+    context: ReportContext,
+    measured: Measured,
+    settings_toml: str,
 ) -> str:
-    cells = sorted(cells, key=lambda cell: (cell.crypto, cell.fold))
-    left_out: dict[tuple[str, int | str], str] = {
-        (one.crypto, one.fold): one.reason for one in outcome.missing
+    placed: dict[Place, ReportedCell] = {
+        (cell.crypto, cell.fold): cell for cell in sorted(cells, key=lambda cell: (cell.crypto, cell.fold))
     }
-    left_out |= {(cell.crypto, cell.fold): cell.problem for cell in cells if cell.problem}
-    grid: dict[str, dict[int, _Square]] = defaultdict(dict)
-    for cell in cells:
-        grid[cell.crypto][cell.fold] = _square(cell, left_out.get((cell.crypto, cell.fold)))
+    grid = Grid(placed)
+    left_out = {(one.crypto, one.fold): one.reason for one in outcome.missing}
+    left_out |= {place: cell.problem for place, cell in placed.items() if cell.problem}
+    squares = {place: findings.square_of(cell, place in left_out) for place, cell in placed.items()}
     return render_page(
         "study.html.j2",
         outcome=outcome,
         context=context,
-        settings_toml=settings_toml,
-        charts=study_charts(outcome),
-        left_out=_once_each(left_out.items()),
+        measured=measured,
+        written=datetime.now(UTC).date(),
         grid=grid,
-        folds=sorted({cell.fold for cell in cells}),
-        cell_count=len(cells),
-        cleared=sum(bool(cell.verdict and cell.verdict.status == "NO_DIVERGENCE") for cell in cells),
-        findings=_group_findings(cells),
-        not_checked=_said_of(cells, _not_checked),
-        cell_notes=_said_of(cells, lambda cell: cell.notes),
+        left_out=grid.remarks(left_out.items()),
+        data_notes=grid.alike(context.notes),
+        changes={name: spell_changes(own) for name, own in context.differences.items()},
+        calendar=lay_out_calendar(cells, grid),
+        squares=squares,
+        tally=findings.tally(squares),
+        cleared=sum(square in findings.CLEARED for square in squares.values()),
+        findings=findings.group_findings(list(placed.values()), grid),
+        not_checked=grid.remarks((at, text) for at in placed for text in findings.not_checked(placed[at])),
+        cell_notes=grid.remarks((at, text) for at in placed for text in placed[at].notes),
+        reproduction=reproduction(settings_toml, context.checksums),
+        **(_comparison(outcome, cells, measured) if outcome.cells else {}),
     )
 
 
@@ -78,55 +64,26 @@ def mark_out_of_date(page: str, reason: str) -> str:
     return page.replace("<main>", f'<main>\n<div class="notice warn">{notice}</div>', 1)
 
 
-def _square(cell: ReportedCell, left_out: str | None) -> _Square:
-    verdict = cell.verdict
-    if verdict is None:
-        return _Square("neutral", "no verdict")
-    codes = ", ".join(dict.fromkeys(finding.code for finding in verdict.findings))
-    if verdict.status == "DIVERGENCE_LOCATED":
-        return _Square(
-            "bad", f"✗ {verdict.first_divergence} ({', '.join(verdict.implicated_hypothesis)})", codes
-        )
-    if verdict.status == "INCONCLUSIVE":
-        return _Square("neutral", "? undecided", codes)
-    if left_out:
-        return _Square("neutral", "cleared, not scored", codes)
-    if verdict.suspected_columns:
-        return _Square("warn", "? leak suspected", codes)
-    if count := len(verdict.findings):
-        return _Square("warn", f"✓ {count} warning{'s' * (count > 1)}", codes)
-    if partial := [each.check_label for each in verdict.results if each.partial]:
-        return _Square("neutral", "partly checked", ", ".join(partial))
-    return _Square("good", "✓ clean")
+def _comparison(outcome: Outcome, cells: Sequence[ReportedCell], measured: Measured) -> dict[str, object]:
+    """The parts that need at least one compared cell."""
+    colours, holding = _colours(outcome), None
+    if measured.closes_of and outcome.equity:
+        holding = holding_curve(outcome, cells, measured.closes_of)
+    leaders = {one.variant: colours[one.variant] for one in (outcome.baseline, *outcome.ranked[:1])}
+    return {
+        "colours": colours,
+        "delta_axes": delta_axes(outcome),
+        "breakdowns": {"crypto": by_crypto(outcome), "fold": by_fold(outcome)},
+        "importance": importance_charts(measured.importance, leaders),
+        "equity": outcome.equity and equity_section(outcome, holding, colours),
+        "reliability": outcome.calibration and reliability_charts(outcome.calibration, colours),
+        "sweep": outcome.sweep and sweep_charts(outcome.sweep, colours),
+    }
 
 
-def _group_findings(cells: Sequence[ReportedCell]) -> list[tuple[tuple[str, str, str], list[str]]]:
-    """By severity, check and code, errors first."""
-    groups = defaultdict(list)
-    for cell in cells:
-        for result in cell.verdict.results if cell.verdict else ():
-            for finding in result.findings:
-                kind = finding.severity, result.check_label, finding.code
-                groups[kind].append(((cell.crypto, cell.fold), finding.message))
-    return [(kind, _once_each(cases)) for kind, cases in sorted(groups.items())]
-
-
-def _not_checked(cell: ReportedCell) -> list[str]:
-    results = cell.verdict.results if cell.verdict else ()
-    return [f"{code}: {reason}" for result in results for code, reason in result.not_checked.items()]
-
-
-def _said_of(cells: Sequence[ReportedCell], texts: Callable[[ReportedCell], Iterable[str]]) -> list[str]:
-    return _once_each(((cell.crypto, cell.fold), text) for cell in cells for text in texts(cell))
-
-
-def _once_each(cases: Iterable[tuple[tuple[str, int | str], str]]) -> list[str]:
-    """One line for each distinct text, led by the cells that it is about."""
-    cells_of = defaultdict(list)
-    for (crypto, fold), text in dict.fromkeys(cases):
-        cells_of[text].append(f"{crypto} fold {fold}")
-    lines = []
-    for text, names in cells_of.items():
-        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-        lines.append(f"{', '.join(names[:_MOST_NAMED])}{more}: {text}")
-    return lines
+def _colours(outcome: Outcome) -> dict[str, str]:
+    """Of the models to draw: the baseline, the best variant, those that made money, and the next in rank."""
+    ranked = [one.variant for one in outcome.ranked]
+    profitable = [name for name in ranked if name in outcome.profitable]
+    wanted = dict.fromkeys([outcome.baseline.variant, *ranked[:1], *profitable, *ranked])
+    return dict(zip(wanted, SERIES[:_MOST_DRAWN], strict=False))
