@@ -1,29 +1,27 @@
 """Showing stored work at the home's documented paths, and entering a finished study in the history."""
 
-from collections.abc import Iterable
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import get_args
 
 from cvn_assets.pipeline.capturing import load_table
 from cvn_assets.pipeline.cell_status import cell_statuses
-from cvn_assets.pipeline.deciding import load_outcome, study_fingerprint
-from cvn_assets.pipeline.names import CANDLES, DECISION, FOLD, RESULTS
+from cvn_assets.pipeline.deciding import study_fingerprint
+from cvn_assets.pipeline.manifest import files_of, manifest_of
+from cvn_assets.pipeline.names import DECISION, RESULTS
 from cvn_assets.pipeline.rolling_up import TABLE_COLUMNS
 from cvn_assets.pipeline.stage import Scope
 from cvn_assets.pipeline.study import Study
 from cvn_assets.report.study import mark_out_of_date
 from cvn_assets.store import latest_files
 from cvn_assets.store.database import replace_results
-from cvn_assets.store.fingerprints import fingerprint
 from cvn_assets.store.following import share_report
-from cvn_assets.store.history import Manifest, add_study, latest_study
-from cvn_assets.store.home import REPORT, Cell, Partition, Pool, folder_of
+from cvn_assets.store.history import add_study, latest_study
+from cvn_assets.store.home import REPORT, Cell, Pool, folder_of
 
 
 def publish_partition(study: Study, partition: Cell | Pool) -> None:
     """Make its folder hold its current work, and nothing stale such as a blocked fold's models."""
-    files = _files(study, "cell" if isinstance(partition, Cell) else "pool", [partition])
+    files = files_of(study, "cell" if isinstance(partition, Cell) else "pool", [partition])
     latest_files.show(study.home, files, clearing=study.home.root / folder_of(partition))
 
 
@@ -40,7 +38,7 @@ def publish_study(study: Study) -> None:
     files = current_files(study)
     latest_files.show(study.home, files, clearing=study.home.cells)
     if is_finished:
-        add_study(study.home, _manifest(study, files))
+        add_study(study.home, manifest_of(study, files))
         share_report(study.home, files[REPORT], files[REPORT])
     table = load_table(study.require(RESULTS))
     values = table.astype(object).where(table.notna(), None).to_numpy().tolist()
@@ -73,33 +71,8 @@ def current_files(study: Study) -> dict[str, str]:
     return {
         path: stored
         for scope in get_args(Scope)
-        for path, stored in _files(study, scope, study.partitions(scope)).items()
+        for path, stored in files_of(study, scope, study.partitions(scope)).items()
     }
-
-
-def _files(study: Study, scope: Scope, partitions: Iterable[Partition]) -> dict[str, str]:
-    return {
-        folder_of(partition) + stage.branch.folder + name: stored
-        for partition in partitions
-        for stage in study.stages_in(scope)
-        if (artefact := study.find(stage.name, partition))
-        for name, stored in artefact.objects.items()
-    }
-
-
-def _manifest(study: Study, files: dict[str, str]) -> Manifest:
-    outcome = load_outcome(study.require(DECISION))
-    # The stages that make rows differ with the kind of data, which is no change of version.
-    versions = {stage.code_version for stage in study.stages.values() if stage.kind not in (CANDLES, FOLD)}
-    return Manifest(
-        study=study_fingerprint(study),
-        finished=datetime.now(UTC).replace(microsecond=0),
-        decision=outcome.decision,
-        summary=outcome.summary,
-        settings=study.settings.model_dump(mode="json"),
-        files=files,
-        code=fingerprint(sorted(versions)),
-    )
 
 
 def path_of(study: Study, stage: str) -> Path:

@@ -25,8 +25,7 @@ from cvn_assets.report.study_inputs import Earlier, Measured, ReportContext, Rep
 from cvn_assets.settings.study import Settings
 from cvn_assets.store.artefacts import Artefact, Output
 from cvn_assets.store.bucket import STORE_VARIABLE
-from cvn_assets.store.changes import describe_changes
-from cvn_assets.store.history import manifests
+from cvn_assets.store.history import placed
 from cvn_assets.store.home import REPORT, Home
 
 if TYPE_CHECKING:
@@ -86,15 +85,8 @@ def _checksums(study: "Study") -> dict[str, str]:
 
 
 def _earlier(study: "Study") -> Earlier | None:
-    """The same before this study enters the history and after."""
-    name = study_fingerprint(study)
-    before = next((one for _, one in manifests(study.home) if one.study != name), None)
-    if before is None:
-        return None
-    own = manifest_of(study, files_of(study, "cell", study.source.cells))
-    return Earlier(
-        before.study, before.finished, before.decision, before.summary, describe_changes(before, own)
-    )
+    own = placed(study.home, manifest_of(study, files_of(study, "cell", study.source.cells)))
+    return Earlier(**dict(own.follows), changes=own.changes) if own.follows else None
 
 
 def write_report(given: Given, settings_toml: str) -> Output:

@@ -22,6 +22,15 @@ MANIFEST_FORMAT = 1
 _SHOWN = "shown"
 
 
+class Predecessor(BaseModel):
+    """What a study keeps of the one before it, which may be pruned."""
+
+    study: str
+    finished: datetime
+    decision: str
+    summary: str
+
+
 class Manifest(BaseModel):
     format: int = MANIFEST_FORMAT
     study: str
@@ -36,6 +45,20 @@ class Manifest(BaseModel):
     """The version of all its stages' code together."""
     changes: list[str] = Field(default_factory=list)
     """What differs from the study before it."""
+    follows: Predecessor | None = None
+
+
+def placed(home: Home, manifest: Manifest) -> Manifest:
+    """With the study that it follows and the changes since. Entering it, or pruning, alters neither."""
+    for _, one in manifests(home):
+        if one.study != manifest.study:
+            follows = Predecessor.model_validate(one, from_attributes=True)
+            return manifest.model_copy(
+                update={"follows": follows, "changes": describe_changes(one, manifest)}
+            )
+        if one.follows:
+            return manifest.model_copy(update={"follows": one.follows, "changes": one.changes})
+    return manifest
 
 
 def add_study(home: Home, manifest: Manifest) -> None:
@@ -43,10 +66,7 @@ def add_study(home: Home, manifest: Manifest) -> None:
     with locked(home, "history"):
         latest = latest_study(home)
         if not latest or (latest.study, latest.files) != (manifest.study, manifest.files):
-            before = next((one for _, one in manifests(home) if one.study != manifest.study), None)
-            latest = manifest.model_copy(
-                update={"changes": describe_changes(before, manifest) if before else []}
-            )
+            latest = placed(home, manifest)
             _write(home, _last_number(home) + 1, latest)
         if home.bucket:
             note_shown(home, latest)

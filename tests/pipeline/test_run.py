@@ -64,7 +64,7 @@ def test_the_real_candles_give_an_honest_answer(real_data, tmp_path):
         assert (found.verdict, list(found.ci95)) == (variant["verdict"], variant["ci95"])
     assert answer["profitable"] == []
     assert "Every model stands aside in all 25 cells" in answer["money"]
-    assert "25 of 25</td>" in (study.home / "report.html").read_text()
+    assert "stands aside in all 25 cells" in (study.home / "report.html").read_text()
     assert len(study.work("*/*/models/*")) == 125
     means = study.results().groupby(["calibration", "variant"]).mean(numeric_only=True)
     default, isotonic = means.loc["focal_inverse"], means.loc["isotonic"]

@@ -178,9 +178,8 @@ def test_holding_has_the_stake_the_cost_and_the_cells_of_the_models(outcome):
     around_the_gap = rising.iloc[599] / 100 - 1 + 200 / rising.iloc[1200] - 1
     assert curve[0] == pytest.approx(-0.0002)
     assert curve[-1] == pytest.approx((1 + 0 + around_the_gap - 4 * 0.0002) / 3)
-    assert "holding +99.9" not in (money := words(page_of(outcome), "money"))
-    assert "this study has no candles" in money
-    assert "holding +66.6% 0.0%" in words(page_of(outcome, dated(outcome), closes_of=closes.get), "money")
+    assert "this study has no candles" in words(page_of(outcome), "money")
+    assert "holding +6,665 −2" in words(page_of(outcome, dated(outcome), closes_of=closes.get), "money")
 
 
 def test_a_drawdown_is_the_fall_from_the_highest_point_or_from_the_start():
@@ -194,7 +193,7 @@ def test_the_costs_of_buying_on_every_bar_flatten_no_other_curve(outcome):
     section = equity_section(ruined, None, {"better": "blue"})
 
     assert np.ptp(section.equity.y.share(section.equity.lines[-1].y)) > 0.5
-    assert re.search("runs off the scale.*buying on every bar −50,000.0%", words(page_of(ruined), "money"))
+    assert re.search("runs off the scale.*buying on every bar −5,000,000", words(page_of(ruined), "money"))
     assert not equity_section(outcome, None, {"better": "blue"}).always_buy_leaves
 
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from cvn_assets.evaluation.results import Equity, Outcome
+from cvn_assets.metrics.trades import BPS_PER_UNIT
 from cvn_assets.report.charts import Axis, Line, LineChart
 from cvn_assets.report.palette import ALWAYS_BUY_COLOUR, HOLDING_COLOUR
 from cvn_assets.report.sections.grouping import unbroken_runs
@@ -23,7 +24,7 @@ _MOST_STRETCH = 4
 
 @dataclass(frozen=True)
 class Earned:
-    """As shares of one stake."""
+    """In basis points of one stake."""
 
     name: str
     end: float
@@ -48,7 +49,7 @@ def equity_section(outcome: Outcome, holding: NDArray | None, colours: Mapping[s
     trading = [model.variant for model in outcome.models if model.profit and model.profit.n_trades]
     steps = np.array(equity.steps, float)
     benchmarks = [
-        Line(name, colour, steps, np.array(curve), is_backdrop=True)
+        Line(name, colour, steps, _in_bps(curve), is_backdrop=True)
         for name, colour, curve in (
             (ALWAYS_BUY, ALWAYS_BUY_COLOUR, equity.always_buy),
             (HOLDING, HOLDING_COLOUR, holding),
@@ -56,7 +57,7 @@ def equity_section(outcome: Outcome, holding: NDArray | None, colours: Mapping[s
         if curve is not None
     ]
     models = [
-        Line(name, colour, steps, np.array(equity.curves[name]))
+        Line(name, colour, steps, _in_bps(equity.curves[name]))
         for name, colour in colours.items()
         if name in trading
     ]
@@ -65,11 +66,11 @@ def equity_section(outcome: Outcome, holding: NDArray | None, colours: Mapping[s
     # The costs of buying on every bar can take it so far down that every other curve would be flat.
     is_cropped = np.ptp(_heights(lines)) > _MOST_STRETCH * np.ptp(_heights(lines, ALWAYS_BUY)) > 0
     return EquitySection(
-        _chart(lines, x, "net return, as a share of one stake", is_cropped),
-        _chart(falls, x, "fall from the highest point", is_cropped),
+        _chart(lines, x, "net return, bps of one stake", is_cropped),
+        _chart(falls, x, "fall from the highest point, bps", is_cropped),
         is_cropped,
         [_earned(line.name, line.y) for line in benchmarks],
-        [_earned(name, np.array(equity.curves[name])) for name in trading],
+        [_earned(name, _in_bps(equity.curves[name])) for name in trading],
     )
 
 
@@ -103,6 +104,10 @@ def holding_curve(
     return earned / len(folds_of)
 
 
+def _in_bps(curve: ArrayLike) -> NDArray:
+    return np.asarray(curve) * BPS_PER_UNIT
+
+
 def _earned(name: str, curve: NDArray) -> Earned:
     return Earned(name, float(curve[-1]), float(drawdown(curve).min()))
 
@@ -115,7 +120,7 @@ def _chart(lines: list[Line], x: Axis, title: str, is_cropped: bool) -> LineChar
     heights = _heights(lines, ALWAYS_BUY if is_cropped else None)
     # Room below the others, to see it leave.
     heights = np.append(heights, heights.min() - is_cropped * np.ptp(heights) / 4)
-    return LineChart(lines, x, Axis.around(heights, title, ",.0%" if np.ptp(heights) > 0.05 else ".2%"))
+    return LineChart(lines, x, Axis.around(heights, title, ",g"))
 
 
 def _test_period(equity: Equity) -> Axis:

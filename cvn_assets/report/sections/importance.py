@@ -33,5 +33,5 @@ def importance_charts(importance: Mapping[str, Shares], colours: Mapping[str, st
         for model, colour in colours.items()
         if model in importance
     }
-    axis = Axis.around([0, *(some[0].end for some in bars.values())], "share of gain", ".0%", 0.01)
+    axis = Axis(0, max((some[0].end for some in bars.values()), default=1))
     return {model: BarChart(some, axis) for model, some in bars.items()}
