@@ -1,10 +1,11 @@
 """CatBoost as a learner, with its symmetric trees. The bins, the derivatives and the stopping are ours."""
 
 import json
+import re
 import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 # CatBoost's own rule is that a missing value is lower than any other.
 _MISSING = -1
+_SOURCE_LINE = re.compile(r"^\S+:\d+: ")
 
 
 class CatBoost(ForestLearner):
@@ -50,14 +52,15 @@ class CatBoost(ForestLearner):
         model = catboost.CatBoost({**params, "loss_function": hooks, "eval_metric": hooks})
         try:
             with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".*(numba|optimi[sz]e)", UserWarning)
+                # It warns that it cannot compile the hooks with Numba, which they do not need.
+                warnings.filterwarnings("ignore", category=UserWarning, module="catboost")
                 model.fit(train, eval_set=val, callbacks=[hooks])
         except catboost.CatBoostError as error:
             # What is raised inside a hook comes back as text.
             cause = str(error).strip().splitlines()[-1]
             if "Interrupt" in cause:
                 raise KeyboardInterrupt from None
-            raise TrainingError(f"CatBoost could not train: {cause}") from None
+            raise TrainingError(f"CatBoost could not train: {_SOURCE_LINE.sub('', cause)}") from None
         if hooks.error:
             raise hooks.error
         if stopping.rounds_left:
@@ -110,19 +113,32 @@ def _trees(model: "catboost.CatBoost", count: int, bins: Bins) -> list[Tree]:
     with TemporaryDirectory() as folder:
         model.save_model(str(path := Path(folder, "model.json")), format="json")
         stored = json.loads(path.read_bytes())
-    return [
-        _tree(tree["splits"] or [], np.array(tree["leaf_values"]), np.array(tree["leaf_weights"]), bins)
-        for tree in stored["oblivious_trees"][:count]
-    ]
+    return [_tree(tree, bins) for tree in stored["oblivious_trees"][:count]]
 
 
-def _tree(splits: list[dict[str, Any]], values: NDArray, weights: NDArray, bins: Bins) -> Tree:
-    """The first split is the lowest bit of a leaf's number. Leaves that no row reached are 0, and merge."""
-    if not splits or not values.any():
-        return float(values[0])
-    column, sides = splits[0]["float_feature_index"], [(values[at::2], weights[at::2]) for at in (0, 1)]
-    # CatBoost keeps no gain. This is the weighted variance of the leaves' values that the split explains.
-    mean = values @ weights / weights.sum()
-    gain = sum(((value - mean) @ weight) ** 2 / weight.sum() for value, weight in sides if weight.any())
-    left, right = (_tree(splits[1:], value, weight, bins) for value, weight in sides)
-    return Branch(column, bins.threshold(column, splits[0]["border"]), False, float(gain), left, right)
+class _Part(NamedTuple):
+    """A subtree, with the weight of its rows and their mean step."""
+
+    tree: Tree
+    weight: float
+    mean: float
+
+
+def _tree(stored: dict[str, Any], bins: Bins) -> Tree:
+    """Joins the leaves in pairs, level by level. The last split is the highest bit of a leaf's number."""
+    leaves = zip(map(float, stored["leaf_values"]), stored["leaf_weights"], strict=True)
+    parts = [_Part(value, weight, value) for value, weight in leaves]
+    for split in reversed(stored["splits"] or []):
+        column, half = split["float_feature_index"], len(parts) // 2
+        threshold = bins.threshold(column, split["border"])
+        parts = [_joined(parts[at], parts[at + half], column, threshold) for at in range(half)]
+    return parts[0].tree
+
+
+def _joined(left: _Part, right: _Part, column: int, threshold: float) -> _Part:
+    if not (weight := left.weight + right.weight):
+        return left  # Leaves that no row reached all add 0.
+    # CatBoost keeps no gain. This is the weighted variance of the steps that the split explains.
+    gain = left.weight * right.weight / weight * (left.mean - right.mean) ** 2
+    mean = (left.weight * left.mean + right.weight * right.mean) / weight
+    return _Part(Branch(column, threshold, False, gain, left.tree, right.tree), weight, mean)
