@@ -53,3 +53,19 @@ def test_a_cell_makes_the_model_of_train_recipe_from_the_same_trees_under_any_ca
     assert trained.model == kept
     assert kept.calibrator.method == method
     assert kept.theta_trade == trade_threshold(exits_of(fold.val), trained.val_probability, 0)
+
+
+def test_a_cell_trains_each_variant_with_its_own_learner_and_weights(studied):
+    home, cell = studied
+    variants = {
+        "light": {"learner": "lightgbm"},
+        "cat": {"learner": "catboost"},
+        "recent": {"learner": "catboost", "weights": {"half_life": "10d"}},
+    }
+    study = Study(home, Settings(**SETTINGS.model_dump(exclude_unset=True) | {"variants": variants}))
+    made = {stage.name: study.make(stage.name, cell) for stage in study.stages_in("cell")}
+    light, cat, recent = (
+        Model.from_bytes(made[COMPARISON].artefact.read(f"models/{name}.cvn")).booster for name in variants
+    )
+    assert (light.learner, cat.learner, recent.learner) == ("lightgbm", "catboost", "catboost")
+    assert cat != recent

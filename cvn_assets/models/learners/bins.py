@@ -20,7 +20,9 @@ class Bins:
         if not ((~np.isnan(edges)).sum(axis=1) + self.has_missing > 1).any():
             raise ConstantModelError(f"no feature varies over the {len(train):,} train rows")
         # Each bin's lowest value. The first is open below, and those not in use lie above every value.
-        self._starts = np.nan_to_num(np.pad(edges, ((0, 0), (0, 1)), constant_values=np.nan), nan=LARGEST)
+        self._starts = np.nan_to_num(
+            np.pad(edges, ((0, 0), (0, 1)), constant_values=np.nan), nan=float(LARGEST)
+        )
         self._starts[:, 0] = -LARGEST
 
     def numbers(self, features: NDArray[np.float32], missing: float) -> NDArray[np.float32]:

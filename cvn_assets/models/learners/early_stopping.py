@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 # A fit has run away when even its best round has this many times the val loss of a constant.
 _RUNAWAY = 2.0
-_CALM_DOWN = "lower learning_rate, or raise min_child_weight and reg_lambda"
+_CALM_DOWN = "lower learning_rate, or raise reg_lambda or min_child_weight"
 # Bounds the rows × trees table of leaves that scoring a batch makes.
 _MAX_BATCH = 64
 
@@ -59,10 +59,11 @@ class EarlyStopping:
     def rounds_to_keep(self) -> int:
         """The best round, counted from 1. Raises if even that one is of no use."""
         if not self.best_round:
+            least = self._trees.min_child_weight
+            cure = f"lower min_child_weight from {least:g}" if least else "raise colsample_bytree"
             raise ConstantModelError(
                 f"{len(self.learning_curve)} rounds on {self._objective.train_rows:,} rows gave every val row"
-                " the same score; check that the features vary, or lower min_child_weight from"
-                f" {self._trees.min_child_weight:g}"
+                f" the same score; check that the features vary, or {cure}"
             )
         if self.best_loss > _RUNAWAY * self._constant_loss:
             raise DivergedFitError(
