@@ -14,7 +14,7 @@ def lock(
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Adopt it even if its verdict is not LOCK.")] = False,
 ) -> None:
-    """Adopt the study's LOCK decision, so that `cvn train` uses that loss and calibration.
+    """Adopt the study's LOCK decision, so that `cvn train` uses that recipe.
 
     The choice and its evidence go into ftf_baseline.json in the home. `cvn rollback` undoes it.
 
@@ -46,4 +46,6 @@ def lock(
         print("This was forced: the study does not support it.")
     if adoption.synthetic:
         print("The evidence comes from the synthetic market and says nothing about real prices.")
+    if not adoption.evidence["is_profitable"]:
+        print("The study does not show that it makes money.")
     print("`cvn train` uses it unless a CVN_* variable overrides it. `cvn rollback` undoes it.")

@@ -95,7 +95,7 @@ class _Judging:
         recipe = self.settings.recipe_of(self.settings.gate.baseline)
         own_trees = sorted(set(recipe.trees) - set(self.settings.trees))
         stated = {key: value for key, value in _stated(recipe).items() if key[0] != "trees"}
-        return fingerprint(sorted(stated.items()), own_trees, _sources(recipe.features))
+        return fingerprint(sorted(stated.items()), own_trees, file_names(recipe.features))
 
     @cached_property
     def name(self) -> str:
@@ -111,12 +111,12 @@ class _Judging:
         recipe, to_beat = self.settings.recipe_of(variant), self.settings.recipe_of(baseline)
         own, other = _stated(recipe), _stated(to_beat)
         changes = [(key, own.get(key)) for key in sorted(own | other) if own.get(key) != other.get(key)]
-        has_files = _sources(recipe.features) and recipe.rows != to_beat.rows
+        has_files = file_names(recipe.features) and recipe.rows != to_beat.rows
         pairs = zip(self._captures(baseline), self._captures(variant), strict=True) if has_files else ()
         return ledger.Try(
             # Another seed is another throw of the dice, even if the baseline gets it too.
             changes=fingerprint(changes, recipe.trees.seed),
-            sources=_sources(recipe.features),
+            sources=file_names(recipe.features),
             captures=dict(pairs),
         )
 
@@ -147,8 +147,8 @@ def _stated(recipe: Recipe) -> dict[tuple[str, ...], object]:
     return flattened(stated | {"features": features, "trees": dict(recipe.trees)})
 
 
-def _sources(features: Features) -> list[str]:
-    """Without their folders, which change when a project moves."""
+def file_names(features: Features) -> list[str]:
+    """Of the files that they are read from, without the folders, which change when a project moves."""
     return [PurePath(path).name for path in (features.extra, *features.series.values()) if path]
 
 

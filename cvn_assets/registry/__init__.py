@@ -1,4 +1,4 @@
-"""What has been adopted: the locked baseline, with its evidence and all that came before it.
+"""What has been adopted: the locked recipe, with its evidence and all that came before it.
 
 It records decisions, which `evaluation` makes.
 """

@@ -1,11 +1,8 @@
-"""The locked baseline: the loss that `cvn train` uses, why it was adopted, and what came before it."""
+"""The locked baseline: the recipe that `cvn train` uses, why it was adopted, and what came before it."""
 
 import json
-import logging
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,43 +10,16 @@ from typing import Any
 from pydantic import model_validator
 
 from cvn_assets.errors import LockRefusedError, SettingsError
-from cvn_assets.evaluation.results import HEADLINE, Outcome
+from cvn_assets.evaluation.results import Outcome
 from cvn_assets.events import log_event
 from cvn_assets.files import write_atomically
 from cvn_assets.registry import BASELINE_FILE
+from cvn_assets.registry.adoption import Adoption, evidence_of, has_own_rows, parts_of
 from cvn_assets.settings.base import Section
 from cvn_assets.settings.study import Settings
-from cvn_assets.settings.training import (
-    BASELINE,
-    BUILT_IN_VARIANTS,
-    CalibrationMethod,
-    Loss,
-    Trees,
-    Tuning,
-)
+from cvn_assets.settings.training import Recipe
 
-FORMAT_VERSION = 1
-
-_LOG_LOSS, _FOCAL = "binary:logistic", "focal"
-_FUNCTION = "CVN_LOSS_FUNCTION"
-_PARAMETERS = {"gamma": "CVN_FOCAL_GAMMA", "alpha": "CVN_FOCAL_ALPHA"}
-
-
-class Adoption(Section):
-    variant: str
-    loss: Loss
-    calibration: CalibrationMethod
-    trees: Trees
-    tuning: Tuning
-    """Each cell tuned its own trees from `trees`, so what was judged is this search, not one result of it."""
-    locked_at: datetime
-    forced: bool
-    synthetic: bool
-    evidence: dict[str, Any]
-
-    def __str__(self) -> str:
-        tuned = f", tuning.trials {self.tuning.trials}" if self.tuning.trials else ""
-        return f"{self.variant} ({self.loss.description}; calibration {self.calibration}{tuned})"
+FORMAT_VERSION = 2
 
 
 class _BaselineFile(Section):
@@ -61,22 +31,21 @@ class _BaselineFile(Section):
     @model_validator(mode="before")
     @classmethod
     def _refuse_newer_format(cls, given: Any) -> Any:
-        if isinstance(given, dict) and given.get("format", FORMAT_VERSION) != FORMAT_VERSION:
+        if isinstance(given, dict) and given.get("format", FORMAT_VERSION) not in range(
+            1, FORMAT_VERSION + 1
+        ):
             raise ValueError(
                 f"its format is {given['format']} and this release reads {FORMAT_VERSION}; upgrade cvn-assets"
             )
         return given
 
 
-@dataclass(frozen=True)
-class ChosenLoss:
-    loss: Loss
-    source: str
-    locked: Adoption | None = None
-
-
 def baseline_path(home: Path) -> Path:
     return home.expanduser() / BASELINE_FILE
+
+
+def adoption_in_force(home: Path) -> Adoption | None:
+    return _read(home).current
 
 
 def adoptions(home: Path) -> list[Adoption]:
@@ -85,53 +54,12 @@ def adoptions(home: Path) -> list[Adoption]:
     return [*stored.history, *filter(None, [stored.current])]
 
 
-def resolve_loss(home: Path) -> ChosenLoss:
-    """The `CVN_*` variables, over the home's locked baseline, over plain log loss."""
-    if locked := _read(home).current:
-        on_synthetic = ", on the synthetic market" if locked.synthetic else ""
-        source = f"{baseline_path(home)} ({locked.variant}{on_synthetic})"
-        chosen = ChosenLoss(locked.loss, source, locked)
-    else:
-        chosen = ChosenLoss(Loss(**BUILT_IN_VARIANTS[BASELINE]), "default")
-    chosen = _overridden(chosen)
-    log_event(
-        "loss_resolved",
-        loss=chosen.loss.function,
-        gamma=chosen.loss.gamma,
-        alpha=chosen.loss.alpha,
-        source=chosen.source,
-    )
-    return chosen
-
-
-def _overridden(chosen: ChosenLoss) -> ChosenLoss:
-    given = {
-        name: text for name in (_FUNCTION, *_PARAMETERS.values()) if (text := os.getenv(name, "").strip())
-    }
-    if not given:
-        return chosen
-    function = given.get(_FUNCTION, _FOCAL if chosen.loss.is_focal else _LOG_LOSS)
-    if function not in (_LOG_LOSS, _FOCAL):
-        raise SettingsError(f"{_FUNCTION} is {function!r}; use '{_LOG_LOSS}' or '{_FOCAL}'")
-    loss = chosen.loss if chosen.loss.is_focal else Loss(**chosen.loss.model_dump(exclude=set(_PARAMETERS)))
-    for key, name in _PARAMETERS.items():
-        if name in given:
-            loss = Loss.checked({**loss.model_dump(), key: given[name]}, name)
-
-    if function == _LOG_LOSS:
-        loss = Loss(**BUILT_IN_VARIANTS[BASELINE])
-        if unused := [name for name in _PARAMETERS.values() if given.pop(name, None)]:
-            advice = f"set {_FUNCTION}={_FOCAL} to use them"
-            log_event("loss_variables_unused", level=logging.WARNING, names=",".join(unused), advice=advice)
-        if not given:
-            return chosen
-    elif not loss.is_focal:
+def named_recipe(settings: Settings, variant: str) -> Recipe:
+    if variant not in settings.variant_names:
         raise SettingsError(
-            f"{', '.join(given)}: focal loss at gamma 0 and alpha 0.5 is log loss; "
-            f"set {_FUNCTION}={_LOG_LOSS}"
+            f"the study has no variant {variant!r}; use one of {', '.join(settings.variant_names)}"
         )
-    source = f"environment ({', '.join(given)})" + (f" over {chosen.source}" if chosen.locked else "")
-    return replace(chosen, loss=loss, source=source)
+    return settings.recipe_of(variant)
 
 
 def lock_baseline(
@@ -147,31 +75,21 @@ def lock_baseline(
 ) -> Adoption:
     """Adopt `variant`, by default the best one. Adopting again what is already locked changes nothing."""
     name = variant or (outcome.best or outcome.baseline).variant
-    if name not in settings.variant_names:
-        raise SettingsError(
-            f"the study has no variant {name!r}; use one of {', '.join(settings.variant_names)}"
-        )
-    judged = None if name == BASELINE else outcome.variant(name)
+    recipe = named_recipe(settings, name)
+    judged = None if name == settings.gate.baseline else outcome.variant(name)
     earned = judged is not None and judged.verdict == "LOCK"
     if not (earned or force):
         why = f"is {judged.verdict}, not LOCK ({'; '.join(judged.reasons)})" if judged else "is the baseline"
         raise LockRefusedError(f"nothing was locked: {name} {why}; --force adopts it anyway")
+    evidence = evidence_of(outcome.model_dump(mode="json"), name)
     adoption = Adoption(
         variant=name,
-        loss=settings.variants[name].loss,
-        calibration=settings.calibration.method,
-        trees=settings.trees_of(name),
-        tuning=settings.tuning,
+        **parts_of(recipe),
+        has_own_rows=has_own_rows(recipe, settings),
         locked_at=datetime.now(UTC).replace(microsecond=0),
         forced=not earned,
         synthetic=synthetic,
-        evidence={
-            "fingerprint": fingerprint,
-            "source": source,
-            "cells": len(outcome.cells),
-            **outcome.model_dump(mode="json", include={*HEADLINE, "baseline", "missing"}),
-            "variant": judged.model_dump(mode="json") if judged else None,
-        },
+        evidence={"fingerprint": fingerprint, "source": source, **evidence},
     )
     with _exclusively(home) as stored:
         if stored.current and stored.current.model_copy(update={"locked_at": adoption.locked_at}) == adoption:
@@ -182,7 +100,7 @@ def lock_baseline(
 
 
 def rollback_baseline(home: Path) -> tuple[Adoption, Adoption | None]:
-    """Undo the last adoption. Returns it, and the one now in force: None for plain log loss."""
+    """Undo the last adoption. Returns it, and the one now in force: None for the study's baseline."""
     nothing = LockRefusedError(f"nothing to roll back: no baseline is locked in {home}")
     if not baseline_path(home).exists():
         raise nothing
@@ -211,7 +129,7 @@ def _read(home: Path) -> _BaselineFile:
         return _BaselineFile(format=FORMAT_VERSION, current=None, history=[])
     except ValueError as error:
         raise SettingsError(
-            f"{path} is damaged ({error}); restore it, or delete it to use log loss"
+            f"{path} is damaged ({error}); restore it, or delete it to use the study's baseline"
         ) from None
     return _BaselineFile.checked(given, str(path))
 

@@ -7,7 +7,11 @@ import pytest
 
 from cvn_assets.errors import LockRefusedError, SettingsError
 from cvn_assets.evaluation.outcome import evaluate_study
-from cvn_assets.registry.baseline import baseline_path, lock_baseline, resolve_loss, rollback_baseline
+from cvn_assets.pipeline.choosing import recipe_in_force, recipe_to_train
+from cvn_assets.registry.baseline import baseline_path, lock_baseline, rollback_baseline
+from cvn_assets.settings.study import Settings
+from cvn_assets.settings.training import BASELINE, BUILT_IN_VARIANTS
+from cvn_assets.store.home import Home
 from tests.evaluation.studies import ONE_VARIANT, SMALL, scored_cells
 
 WON, LOST = (
@@ -21,16 +25,20 @@ def lock(home, outcome=WON, settings=ONE_VARIANT, fingerprint="abc", **options):
     )
 
 
+def chosen(home):
+    return recipe_to_train(Home.at(home), Settings(), None, has_config=False)
+
+
 def in_force(home):
-    loss = resolve_loss(home).loss
+    loss = chosen(home).recipe.loss
     return loss.gamma, loss.alpha
 
 
 def test_a_lock_adopts_the_loss_and_calibration_with_its_evidence(tmp_path, caplog):
-    assert resolve_loss(tmp_path).source == "default"
+    assert chosen(tmp_path).source == "default"
     lock(tmp_path, settings=ONE_VARIANT.changed(calibration={"method": "beta"}))
     with caplog.at_level(logging.INFO, "cvn_assets"):
-        assert resolve_loss(tmp_path).locked.calibration == "beta"
+        assert chosen(tmp_path).recipe.calibration.method == "beta"
     assert "ftf_baseline.json" in caplog.text
     assert in_force(tmp_path) == (2, 0.25)
     stored = json.loads((tmp_path / "ftf_baseline.json").read_text())["current"]
@@ -38,10 +46,68 @@ def test_a_lock_adopts_the_loss_and_calibration_with_its_evidence(tmp_path, capl
     assert stored["evidence"]["variant"]["ci95"] == list(WON.best.ci95)
 
 
+def test_a_lock_holds_the_whole_recipe_whatever_becomes_of_the_settings(tmp_path):
+    idea = {
+        "learner": "lightgbm",
+        "pooled": True,
+        "weights": {"half_life": "60d"},
+        "label": {"horizon_bars": 8},
+        "features": {"market": ["BTC_USDT"], "series": {"funding": "/data/{crypto}.csv"}, "drop": ["body*"]},
+    }
+    settings = Settings.checked({"variants": {"idea": idea}, "gate": {"metric": "auc"}})
+    adoption = lock(tmp_path, evaluate_study([], [], settings, tries=9), settings, variant="idea", force=True)
+    assert "learner lightgbm, pooled, features.market BTC_USDT" in str(adoption)
+    choice = recipe_in_force(Home.at(tmp_path), Settings(label={"atr_bars": 5}))
+    assert choice.recipe == settings.recipe_of("idea")
+    assert [choice.evidence[key] for key in ("metric", "tries", "is_profitable")] == ["auc", 9, False]
+
+
+@pytest.mark.parametrize(("profitable", "expected"), [(["standard"], True), (["none"], False)])
+def test_the_evidence_says_whether_this_very_recipe_is_profitable(
+    tmp_path, monkeypatch, profitable, expected
+):
+    lock(tmp_path, WON.model_copy(update={"profitable": profitable}))
+    assert chosen(tmp_path).evidence["is_profitable"] is expected
+    monkeypatch.setenv("CVN_FOCAL_GAMMA", "1")
+    assert chosen(tmp_path).evidence is None
+
+
+def test_a_named_baseline_is_in_force_until_a_lock_and_can_be_adopted_alone(tmp_path):
+    others = {name: {"enabled": False} for name in BUILT_IN_VARIANTS}
+    alone = Settings.checked({"variants": {**others, "pool": {"pooled": True}}, "gate": {"baseline": "pool"}})
+    assert recipe_in_force(Home.at(tmp_path), alone).recipe.pooled
+    with pytest.raises(LockRefusedError, match="pool is the baseline"):
+        lock(tmp_path, evaluate_study([], [], alone), alone)
+    lock(tmp_path, evaluate_study([], [], alone), alone, force=True)
+    assert chosen(tmp_path).recipe == alone.recipe_of("pool")
+
+
+def test_format_1_opens_with_the_rows_of_its_study_and_outlasts_a_new_lock(tmp_path):
+    old = {
+        "variant": "standard",
+        "loss": {"gamma": 2.0, "alpha": 0.25, "eps_buy": 0.0, "eps_hold": 0.0},
+        "calibration": "beta",
+        "trees": ONE_VARIANT.trees.changed(max_depth=2).model_dump(),
+        "tuning": {"trials": 3},
+        "locked_at": "2026-01-01T00:00:00Z",
+        "forced": False,
+        "synthetic": False,
+        "evidence": {"fingerprint": "old"},
+    }
+    baseline_path(tmp_path).write_text(json.dumps({"format": 1, "current": old, "history": []}))
+    lock(tmp_path, variant=BASELINE, force=True)
+    stored = json.loads(baseline_path(tmp_path).read_text())
+    assert (stored["format"], {key: stored["history"][0][key] for key in old}) == (2, old)
+    rollback_baseline(tmp_path)
+    study = Settings(learner="lightgbm", label={"horizon_bars": 8})
+    recipe = recipe_in_force(Home.at(tmp_path), study).recipe
+    assert (recipe.learner, recipe.label.horizon_bars, recipe.trees.max_depth) == ("xgboost", 8, 2)
+
+
 def test_a_lock_keeps_the_search_that_was_judged(tmp_path, monkeypatch):
     assert "tuning.trials 7" in str(lock(tmp_path, settings=ONE_VARIANT.changed(tuning={"trials": 7})))
     monkeypatch.setenv("CVN_FOCAL_GAMMA", "1")
-    assert resolve_loss(tmp_path).locked.tuning.trials == 7
+    assert chosen(tmp_path).recipe.tuning.trials == 7
 
 
 @pytest.mark.parametrize("options", [{"outcome": LOST}, {"variant": "none"}])
@@ -96,7 +162,7 @@ def test_variables_override_the_lock(tmp_path, monkeypatch, is_locked, variables
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     assert in_force(tmp_path) == expected
-    assert resolve_loss(tmp_path).source.startswith(f"environment ({', '.join(variables)})")
+    assert chosen(tmp_path).source.startswith(f"environment ({', '.join(variables)})")
 
 
 def test_a_focal_variable_without_focal_loss_is_reported(tmp_path, monkeypatch, caplog):
@@ -119,16 +185,16 @@ def test_a_bad_variable_is_named(tmp_path, monkeypatch, variables):
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     with pytest.raises(SettingsError, match=next(iter(variables))):
-        resolve_loss(tmp_path)
+        chosen(tmp_path)
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [('{"format": 1', "damaged"), ('{"format": 2}', "upgrade"), ("[]", "ftf_baseline")],
+    [('{"format": 1', "damaged"), ('{"format": 3}', "upgrade"), ("[]", "ftf_baseline")],
 )
 def test_an_unreadable_file_is_neither_used_nor_overwritten(tmp_path, content, message):
     baseline_path(tmp_path).write_text(content)
-    for use in (resolve_loss, lock, rollback_baseline):
+    for use in (chosen, lock, rollback_baseline):
         with pytest.raises(SettingsError, match=message):
             use(tmp_path)
     assert baseline_path(tmp_path).read_text() == content

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from cvn_assets import files, load_model
-from cvn_assets.registry.baseline import resolve_loss
+from cvn_assets.registry.baseline import adoption_in_force
 from cvn_assets.store.history import list_studies
 from cvn_assets.store.opening import open_home
 from cvn_assets.store.stored_settings import StoredSettings
@@ -70,7 +70,7 @@ def test_its_results_predictions_and_baseline_are_the_same(old, copy):
 
     assert documented_files(copy) == documented_files(old)
     assert (entry["decision"], entry["summary"]) == (old.answer["decision"], old.answer["summary"])
-    loss = resolve_loss(copy.home).loss
+    loss = adoption_in_force(copy.home).loss
     assert (loss.gamma, loss.alpha, loss.eps_buy) == (2, 0.25, 0.15)
     for name, model in (("cell", f"{CELL}/models/none.cvn"), ("trained", "model.cvn")):
         found = load_model(copy.folder / model).predict_candles(made_up_candles(bars=5000))["probability"]
