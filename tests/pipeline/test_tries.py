@@ -6,9 +6,12 @@ from itertools import count, takewhile
 import numpy as np
 import pytest
 
+from cvn_assets import compare
 from cvn_assets.errors import InputError, StaleError
 from cvn_assets.pipeline.adopting import decided_study
-from cvn_assets.pipeline.names import DECISION, FOLD
+from cvn_assets.pipeline.capturing import load_table
+from cvn_assets.pipeline.deciding import load_outcome
+from cvn_assets.pipeline.names import DECISION, FOLD, PREDICTIONS
 from cvn_assets.pipeline.pruning import prune_home
 from cvn_assets.pipeline.publishing import current_files
 from cvn_assets.pipeline.study import Study
@@ -17,7 +20,10 @@ from cvn_assets.settings.study import Settings
 from cvn_assets.settings.tables import laid_over
 from cvn_assets.settings.training import BASELINE, BUILT_IN_VARIANTS
 from cvn_assets.store.artefacts import Output
+from cvn_assets.store.bucket import Listed
 from cvn_assets.store.history import Manifest, add_study, list_studies
+from cvn_assets.store.home import Home
+from cvn_assets.store.joining import join_bucket
 from cvn_assets.store.judged_rows import JudgedRows, are_same_rows
 from cvn_assets.store.opening import open_home
 from cvn_assets.store.stored_settings import StoredSettings
@@ -148,6 +154,30 @@ def test_studies_from_before_the_ledger_count_even_once_pruned(home, is_pruned):
     assert tries(home, {"a": {"gamma": 4}}) == 4
 
 
+class BucketInMemory:
+    def __init__(self):
+        self.objects = {}
+        self.get = self.objects.get
+
+    def put(self, key, content, **_):
+        self.objects[key] = content
+
+    def delete(self, key):
+        self.objects.pop(key, None)
+
+    def listing(self, start):
+        return {key: Listed(len(one), "") for key, one in self.objects.items() if key.startswith(start)}
+
+
+def test_a_home_takes_its_tries_and_its_older_studies_into_a_bucket(home, tmp_path):
+    tries(home, {"a": {"gamma": 1}})
+    finish(older := open_home(tmp_path / "older"), {"a": {"gamma": 2}})
+    bucket = BucketInMemory()
+    for root in (home.root, older.root, tmp_path / "new"):
+        join_bucket(shared := Home(root, bucket))
+    assert tries(shared, {"a": {"gamma": 3}}) == 3
+
+
 def test_a_damaged_entry_is_mended_from_the_history_or_reported(home, caplog):
     finish(home, {"a": {"gamma": 1}})
     tries(home, {"a": {"gamma": 2}})
@@ -178,4 +208,6 @@ def test_a_decision_that_later_tries_have_outdated_is_neither_locked_nor_reused(
         decided_study(home.root)
     again, is_reused = decide(1)
     assert not is_reused
+    assert [load_outcome(study.require(DECISION)).tries for study in (first, again)] == [1, 2]
+    assert compare(load_table(again.require(PREDICTIONS))).tries == 2
     assert decided_study(home.root).require(DECISION) == again.require(DECISION)
