@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import takewhile
 
 import pandas as pd
 import pytest
@@ -12,7 +13,9 @@ from cvn_assets.cli.main import app
 from cvn_assets.errors import InputError
 from cvn_assets.pipeline.adopting import adopt
 from cvn_assets.pipeline.choosing import recipe_in_force
+from cvn_assets.pipeline.names import REPORT
 from cvn_assets.pipeline.publishing import publish_study
+from cvn_assets.store.artefacts import Output
 from cvn_assets.store.opening import open_home
 from tests.market import made_up_candles
 
@@ -52,8 +55,8 @@ def train(arguments):
 def assert_is_the_studys(variant, rows=""):
     trained, judged = map(load_model, ("m.cvn", f".cvn/cells/{COINS[0]}/1/models/{variant}.cvn"))
     table = pd.read_parquet(capture(rows))
-    pd.testing.assert_frame_equal(trained.predict(table), judged.predict(table))
-    assert trained.provenance == judged.provenance
+    assert trained.predict_proba(table).tolist() == judged.predict_proba(table).tolist()
+    assert (trained.theta, trained.provenance) == (judged.theta, judged.provenance)
 
 
 @pytest.fixture(scope="module")
@@ -67,9 +70,10 @@ def studied(tmp_path_factory):
     )
     (folder / "cvn.toml").write_text(STUDY)
     study = adopt(open_home(folder / ".cvn"), folder / "cvn.toml", None, None)
-    for stage in study.stages.values():
+    for stage in takewhile(lambda stage: stage.name != REPORT, study.stages.values()):
         for partition in study.partitions(stage.scope):
             study.make(stage.name, partition)
+    study.assume(REPORT, None, study.home.store.put("report", Output({"report.html": b""})))
     publish_study(study)
     return study
 
