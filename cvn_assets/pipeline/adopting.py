@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cvn_assets.errors import InputError, StaleError
 from cvn_assets.models.learners.booster import require_learner
-from cvn_assets.pipeline.calendar import read_all_candles, read_candles_of_all
+from cvn_assets.pipeline.calendar import observe_coverage, read_all_candles
 from cvn_assets.pipeline.fixed_calendar import log_move, with_calendar, with_inherited_calendar
 from cvn_assets.pipeline.handover import received
 from cvn_assets.pipeline.names import CANDLES, DECISION
@@ -120,10 +120,10 @@ def _observed(home: Home, stored: StoredSettings, before: StoredSettings) -> tup
     for variant in study.settings.variant_names:
         require_learner(study.settings.recipe_of(variant))
     if CANDLES in study.stages:
-        read_candles_of_all(study)
+        read_all_candles(study)
         stored = with_calendar(study, stored, before)
         study = study if stored.settings == study.settings else Study(home, stored.settings)
-        read_all_candles(study)
+        observe_coverage(study)
     return stored, _with_observations(study)
 
 

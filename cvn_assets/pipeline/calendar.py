@@ -1,4 +1,4 @@
-"""The study's folds and cells, which rest on every crypto's candles. Only `read_all_candles` writes."""
+"""The study's folds and cells, which rest on every crypto's candles. Asking for them writes nothing."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -25,15 +25,15 @@ _Value = TypeVar("_Value")
 _BOTH_CLASSES = "both_classes"
 
 
-def read_candles_of_all(study: "Study") -> None:
+def read_all_candles(study: "Study") -> None:
     for crypto in study.source.cryptos:
         if not study.find(CANDLES, crypto):
             study.make(CANDLES, crypto)
 
 
-def read_all_candles(study: "Study") -> None:
+def observe_coverage(study: "Study") -> None:
     """Store all that `coverage_of` needs, if the candles can make a study."""
-    read_candles_of_all(study)
+    read_all_candles(study)
     try:
         by_dates = _by_dates(study)
     except InputError:
@@ -64,7 +64,7 @@ def labels_of(settings: Settings) -> list[Label]:
 
 
 def coverage_of(study: "Study") -> Coverage | None:
-    """None until `read_all_candles` has seen these candles. Raises `InputError` if they make no study."""
+    """None until `observe_coverage` has seen these candles. Raises `InputError` if they make no study."""
     return _kept(study, "coverage", lambda: _with_classes(study))
 
 

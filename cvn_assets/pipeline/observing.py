@@ -14,7 +14,7 @@ from cvn_assets.dataset.feature_table import added_features, table_names
 from cvn_assets.dataset.features import WARM_UP_BARS, build_features
 from cvn_assets.dataset.market_clock import check_clock
 from cvn_assets.errors import InputError
-from cvn_assets.pipeline.calendar import read_all_candles, windows_of
+from cvn_assets.pipeline.calendar import observe_coverage, windows_of
 from cvn_assets.pipeline.capturing import Cut, recent_candles
 from cvn_assets.pipeline.code_version import code_version
 from cvn_assets.pipeline.feature_inputs import FeatureInputs
@@ -60,7 +60,7 @@ def observe_market(features: Features, study: "Study", cell: Cell) -> None:
         study.source.require_read(cell)
         return
     if windows_of(study) is None:
-        read_all_candles(study)
+        observe_coverage(study)
         windows_of(study)
     if (subject := _subject(features, cell.crypto)) in study.observed:
         return

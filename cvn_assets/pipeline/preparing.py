@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from cvn_assets.errors import StorageError
 from cvn_assets.pipeline.adopting import as_observed
-from cvn_assets.pipeline.calendar import read_all_candles
+from cvn_assets.pipeline.calendar import observe_coverage
 from cvn_assets.pipeline.capturing import fold_file_name
 from cvn_assets.pipeline.handover import Handover
 from cvn_assets.pipeline.names import CANDLES
@@ -40,7 +40,7 @@ def prepare(study: Study, partition: Partition, *, on_last_capture: bool) -> Han
 
 def _make_rows(study: Study, partition: Partition) -> None:
     if CANDLES in study.stages:
-        read_all_candles(study)
+        observe_coverage(study)
     if isinstance(partition, Cell | Pool):
         # A pooled model needs the rows of all its fold's cells.
         for cell in study.cells_of(Pool(partition.fold)) if study.stages_in("pool") else ():

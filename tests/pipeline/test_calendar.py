@@ -188,6 +188,16 @@ def test_a_calendar_is_planned_afresh_with_its_cause_and_comes_back(
     assert windows_of(project.adopt()) == windows
 
 
+def test_later_candles_change_no_fold_with_context_features(project):
+    settings = 'walk_forward.folds = 1\nfeatures = {market = ["AAA"], timeframes = ["1h"]}'
+    project.write(AAA=A[:3001], BBB=B[:3001])
+    seen = captures(project.adopt(settings))
+
+    project.write(AAA=A, BBB=B)
+
+    assert captures(project.adopt(settings)) == seen
+
+
 def test_a_synthetic_market_of_another_size_is_planned_afresh(project):
     project.adopt("synthetic = {cryptos = 1, bars = 2000}", None)
 

@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 from cvn_assets import files, load_model
+from cvn_assets.pipeline.adopting import adopt
+from cvn_assets.pipeline.calendar import windows_of
 from cvn_assets.registry.baseline import adoption_in_force
 from cvn_assets.store.history import list_studies
 from cvn_assets.store.opening import open_home
@@ -85,6 +87,19 @@ def test_its_results_predictions_and_baseline_are_the_same(old, copy):
     newest, first = json.loads(succeeds(copy, "history", "--json"))
     assert (newest["study"], first["study"]) == (answer["study"], entry["study"])
     pd.testing.assert_frame_equal(pd.read_parquet(first["results"]), old.results())
+
+
+def test_it_keeps_its_windows_though_candles_came_before_the_upgrade(old, copy):
+    made_up_candles(bars=6500).to_csv(copy.folder / "candles" / "BTC_USDT-15m.csv")
+
+    windows = windows_of(adopt(open_home(copy.home), None, None, None))
+
+    rows = pd.read_parquet(old.folder / CELL / "captured-fold-BTC_USDT-1.parquet")
+    assert (
+        tuple(pd.to_datetime(rows.groupby("split")["timestamp"].min(), utc=True).sort_values())
+        == windows[0][:3]
+    )
+    assert len(windows) == 3
 
 
 def test_work_of_a_run_that_never_ended_is_kept_apart_from_the_last_results(copy):

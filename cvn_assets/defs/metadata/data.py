@@ -9,7 +9,7 @@ import numpy as np
 from cvn_assets.defs.metadata.presentation import DeclaredCheck, Described, Presentation, table, warning
 from cvn_assets.errors import InputError
 from cvn_assets.market.quality import CandleSummary, describe_candles
-from cvn_assets.pipeline.calendar import coverage_of, read_all_candles
+from cvn_assets.pipeline.calendar import coverage_of, observe_coverage
 from cvn_assets.pipeline.capturing import load_table
 from cvn_assets.pipeline.names import CANDLES, FOLD
 from cvn_assets.pipeline.pooling import load_rows
@@ -62,7 +62,7 @@ def _quality_checks(summary: CandleSummary) -> Iterator[dg.AssetCheckResult]:
 def _range_check(study: Study, crypto: str) -> Iterator[dg.AssetCheckResult]:
     # While another crypto's files are unreadable there is no shared range, and its own check says why.
     with suppress(InputError):
-        read_all_candles(study)
+        observe_coverage(study)
         remark = (coverage := coverage_of(study)) and coverage.remark_on(crypto)
         yield warning("covers_shared_range", not remark, f"{crypto} is {remark}" if remark else None)
 
