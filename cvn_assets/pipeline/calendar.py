@@ -1,6 +1,7 @@
 """The study's folds and cells, which rest on every crypto's candles. Asking for them writes nothing."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -68,6 +69,13 @@ def coverage_of(study: "Study") -> Coverage | None:
     return _kept(study, "coverage", lambda: _with_classes(study))
 
 
+def known_coverage(study: "Study") -> Coverage | None:
+    """Also None for candles that make no study, which the stages that need them report."""
+    with suppress(InputError, OSError):
+        return coverage_of(study)
+    return None
+
+
 def windows_of(study: "Study") -> list[Window] | None:
     return list(coverage.windows) if (coverage := coverage_of(study)) else None
 
@@ -77,7 +85,7 @@ def data_notes(study: "Study") -> list[str]:
     notes = study.source.notes
     read = [study.find(CANDLES, crypto) for crypto in study.source.cryptos] if CANDLES in study.stages else []
     notes += [note for candles in read if candles for note in candles.facts.get("notes", ())]
-    if read and all(candles and not candles.blocks for candles in read) and (coverage := coverage_of(study)):
+    if read and (coverage := known_coverage(study)):
         notes += [*_calendar_notes(study, coverage), *coverage.notes]
     return notes + feature_notes(study)
 

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -144,23 +143,13 @@ class Market(Source):
 
     @property
     def cells(self) -> list[Cell]:
-        if coverage := self._known_coverage():
+        if coverage := self._coverage():
             return [Cell(*cell) for cell in coverage.cells]
         folds = range(1, (self.settings.walk_forward.folds or USUAL_FOLDS) + 1)
         return [Cell(crypto, fold) for crypto in self.cryptos for fold in folds]
 
     def _has_cell(self, cell: Cell) -> bool:
-        return (
-            super()._has_cell(cell)
-            if self._known_coverage()
-            else cell.crypto in self.cryptos and cell.fold > 0
-        )
-
-    def _known_coverage(self) -> Coverage | None:
-        # Candles that make no study are reported by the stages that need them.
-        with suppress(InputError, OSError):
-            return self._coverage()
-        return None
+        return super()._has_cell(cell) if self._coverage() else cell.crypto in self.cryptos and cell.fold > 0
 
 
 class CandleFiles(Market):

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
 from cvn_assets.errors import CvnError, InputError, NotClearedError, StaleError, StorageError
-from cvn_assets.pipeline.calendar import coverage_of
+from cvn_assets.pipeline.calendar import known_coverage
 from cvn_assets.pipeline.names import FOLD, VERDICT
 from cvn_assets.pipeline.placement import refuse_overlap
 from cvn_assets.pipeline.sources import Source, source_of
@@ -53,7 +53,7 @@ class Study:
     @cached_property
     def source(self) -> Source:
         refuse_overlap(self.home, self.settings)
-        return source_of(self.settings, partial(coverage_of, self))
+        return source_of(self.settings, partial(known_coverage, self))
 
     def refreshed(self) -> "Study":
         """The same settings over a new look at the files and the store."""
