@@ -534,6 +534,8 @@ OVER_PAST = {"direction": 0.5, "activity": 1.25}
 """How well it must know later bars, against closed ones. A busy spell lasts, and a move does not."""
 BORNE_OUT = 0.3
 """How much of the larger correlation, with the moves or with the wins, must show in the other: a choice."""
+ECHO_SIGMAS = 4
+"""A market's move says little of its next, so a proxy that follows its last candle so surely is an echo."""
 BEYOND_ECHO = 0.85
 """A proxy that is half an echo of the last candle correlates about 0.7 with it."""
 CANDLE_LEVEL_AUTOCORRELATION = 0.75

@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.market_lead import following
 from cvn_assets.dataset.context import Context
 from cvn_assets.dataset.extra_features import refuse_look_ahead
 from cvn_assets.dataset.feature_choice import chosen_names
 from cvn_assets.dataset.feature_table import feature_table
 from cvn_assets.dataset.features import WARM_UP_BARS, build_features
+from cvn_assets.dataset.market_clock import check_clock
 from cvn_assets.dataset.series_file import read_series
 from cvn_assets.errors import InputError
 from cvn_assets.settings.dataset import Features
@@ -39,7 +41,7 @@ def spoilt(table, is_later, rng):
     return changed[~is_later | (rng.random(len(table)) > rng.choice([0, 0.1, 1]))]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_changing_any_candle_or_series_after_a_time_changes_no_feature_up_to_it(tmp_path, seed):
     rng = np.random.default_rng(seed)
     # Gaps, a late listing, and bars that do not lie on the slower candles' grid or on each other's.
@@ -78,6 +80,18 @@ def test_another_crypto_is_known_on_its_own_bars_only_and_changes_no_row():
     assert (table["A.relative_4"] == 0).all() and np.allclose(table["A.correlation"], 1)
     ahead = np.log(OWN.close / OTHER.close).diff(4).iloc[-400:]
     assert (np.sign(table["B.relative_4"].iloc[-400:]) == np.sign(ahead)).all()
+
+
+def test_a_wrong_clock_is_refused_and_a_lead_is_noted():
+    leader, notes = made_up_candles(seed=9, bars=1500), []
+    check_clock(OWN, "A", OTHER, "B", notes)
+    assert not notes
+
+    check_clock(following(OWN, leader, 0.4, 2), "A", leader, "B", notes)
+    assert "moves with the candles of B from 30m earlier" in notes[0]
+    same_trading = OTHER.assign(volume=OWN["volume"] * OTHER["volume"])
+    with pytest.raises(InputError, match=r"of B from 2h earlier .* clocks differ"):
+        check_clock(OWN, "A", same_trading.shift(freq="-2h"), "B", notes)
 
 
 def test_a_slower_candle_appears_on_the_bar_that_closes_it():

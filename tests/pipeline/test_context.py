@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from benchmarks.market_lead import LEADER, judge_market
 from cvn_assets.dataset.fold_file import fold_frame, write_fold
 from cvn_assets.errors import InputError
 from cvn_assets.models.model import Model
@@ -206,3 +207,18 @@ def test_keep_narrows_a_fold_file_whose_model_still_scores_candles(tmp_path):
     assert "'rsi' matches no feature" in data_notes(study)[-1]
     scores = model.predict_candles(CANDLES["ETH"])["probability"]
     np.testing.assert_array_equal(scores[rows["timestamp"]], model.predict_proba(rows))
+
+
+@pytest.mark.parametrize("lead", [0, 2])
+def test_market_features_are_locked_only_where_one_coin_leads(tmp_path, lead):
+    outcome = judge_market(
+        tmp_path,
+        "auc",
+        synthetic={"cryptos": 3, "bars": 5000, "lead": lead},
+        data={"exclude": [LEADER]},
+        walk_forward={"folds": 2},
+        trees={"n_estimators": 30},
+    )
+
+    assert (outcome.decision == "LOCK") == bool(lead)
+    assert outcome.decision != "INCONCLUSIVE"

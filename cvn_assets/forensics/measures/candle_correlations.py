@@ -17,6 +17,7 @@ from cvn_assets.forensics.limits import (
     CANDLE_SUSPICION_RATE,
     CHANGING_FLOOR,
     CHANGING_SUSPICION_RATE,
+    ECHO_SIGMAS,
     FRESH_VALUE_SHARE,
     HELD_FLOOR,
     OVER_PAST,
@@ -108,7 +109,7 @@ def look_ahead_in_runs(
     value, change, old_value, old_change = np.hsplit(runs.own, 4)
     # Given its old value, a price's rank holds no hindsight, but a flag that has just changed holds nothing.
     forms = [(value, [old_value]), (change, [old_change]), (change, [])]
-    directions = np.column_stack([runs.wins, runs.later_moves])
+    directions = np.column_stack([runs.wins, _without_echoes(runs)])
     # The weekday foretells activity, and a few weeks are too few to show that it repeats.
     has_activity = (
         is_held and runs.later_activity.size and len(np.unique(value)) > FRESH_VALUE_SHARE * len(value)
@@ -134,6 +135,16 @@ def look_ahead_in_runs(
                 > OVER_PAST["activity"] * _partial_correlations(form, runs.closed_activity, known).max()
             ):
                 yield found("activity", later, past, RUN_ACTIVITY_FLOOR)
+
+
+def _without_echoes(runs: Runs) -> NDArray:
+    """The later moves, less any proxy that gives the last candle back, as an average of its length does."""
+    if runs.later_moves.shape[1] < 2:
+        return runs.later_moves
+    echo = _partial_correlations(runs.closed_moves, runs.later_moves, runs.own_bar)[0]
+    is_kept = echo * np.sqrt(len(runs.own)) < ECHO_SIGMAS
+    # The first blends them all, and is the last resort.
+    return runs.later_moves[:, is_kept | (np.arange(len(echo)) == 0)]
 
 
 def _partial_correlations(these: NDArray, those: NDArray, given: NDArray) -> NDArray:
