@@ -14,12 +14,14 @@ import pandas as pd
 from cvn_assets import diagnose
 from cvn_assets.dataset.context import Context
 from cvn_assets.dataset.feature_table import feature_table
+from cvn_assets.dataset.history import History
 from cvn_assets.dataset.labelled_bars import LabelledBars
 from cvn_assets.dataset.series_file import read_series
+from cvn_assets.dataset.walk_forward import plan_windows
 from cvn_assets.market.candles import read_candle_files
 from cvn_assets.market.folder import find_candle_files
+from cvn_assets.settings.calendar import WalkForward
 from cvn_assets.settings.dataset import Features, Label
-from tests.market import windows_of
 
 FEATURES = Features(
     market=["whole", "late", "delisted"],
@@ -55,7 +57,9 @@ def main() -> None:
         candles = coins[crypto]
         table = feature_table(candles, FEATURES, context_of(crypto, candles, list(coins.values())[-3:]))
         bars = LabelledBars(candles, Label(), table)
-        for number, window in enumerate(windows_of(candles), 1):
+        for number, window in enumerate(
+            plan_windows({crypto: History.of(candles)}, WalkForward(), Label()), 1
+        ):
             verdict = diagnose(replace(bars.fold(window), feature_settings=FEATURES))
             state = "suspected" if verdict.suspected_columns else verdict.status
             counts[state] += 1

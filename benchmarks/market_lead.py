@@ -1,4 +1,4 @@
-"""Whole studies of `features.market`, on markets where one coin leads the others and on markets where none does.
+"""Whole studies of `features.market`, on markets where one coin leads the others and where none does.
 
 python -m benchmarks.market_lead [--bars 20000] [--seeds 0 1 2] [--metrics f1 auc]
 """
