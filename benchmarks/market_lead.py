@@ -84,7 +84,7 @@ def main() -> None:
                     delta = outcome.variants[0].deltas[metric]
                     print(
                         f"seed {seed}, {case}, {metric}: {outcome.decision}, {delta}",
-                        *outcome.reasons,
+                        *outcome.variants[0].reasons,
                         flush=True,
                     )
 

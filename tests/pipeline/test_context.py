@@ -214,9 +214,10 @@ def test_market_features_are_locked_only_where_one_coin_leads(tmp_path, lead):
     outcome = judge_market(
         tmp_path,
         "auc",
-        synthetic={"cryptos": 3, "bars": 5000, "lead": lead},
+        synthetic={"cryptos": 3, "bars": 8000, "lead": lead},
         data={"exclude": [LEADER]},
-        walk_forward={"folds": 2},
+        features={"keep": ["*body*", "*return_4", "*relative_*", "*volume"]},
+        walk_forward={"folds": 3},
         trees={"n_estimators": 30},
     )
 
