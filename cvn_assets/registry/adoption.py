@@ -12,7 +12,6 @@ from cvn_assets.settings.dataset import Rows, Weights
 from cvn_assets.settings.study import Settings
 from cvn_assets.settings.tables import flattened
 from cvn_assets.settings.training import (
-    Calibration,
     CalibrationMethod,
     LearnerName,
     Loss,
@@ -46,8 +45,8 @@ class Adoption(Section):
     def recipe(self, study: Rows) -> Recipe:
         """The study's rows stand in only for those that were not recorded."""
         parts = {name: value for name, value in self if name in Recipe.model_fields}
-        return Recipe(
-            **parts | dict(self.rows or study) | {"calibration": Calibration(method=self.calibration)}
+        return Recipe.checked(
+            {**parts, **dict(self.rows or study), "calibration": {"method": self.calibration}}
         )
 
     def __str__(self) -> str:
