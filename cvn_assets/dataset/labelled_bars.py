@@ -24,6 +24,8 @@ class LabelledBars:
         self._labels = labels[labels.index.isin(self._features.index)]
         self._cold = candles.iloc[WARM_UP_BARS:, :0].drop(self._features.index)
         self._horizon = label.horizon_bars * bar_step(pd.DatetimeIndex(candles.index))
+        # The last trades of a delisted crypto meet its end, which is no gap.
+        self._tradable = self._features.iloc[:, :0].loc[: candles.index[-1] - self._horizon]
 
     def fold(self, window: Window) -> Fold:
         # Purging by the whole horizon, not by each trade's exit, keeps the outcome out of the choice of rows.
@@ -35,7 +37,7 @@ class LabelledBars:
                     f"the candles have no usable bar from {start:%F} to {end:%F}, the {name} window; "
                     "fill the gap, move walk_forward.start or .end, or list the crypto under data.exclude"
                 )
-        lost = sum(_between(self._features, *span).sum() for span in spans) - sum(map(len, splits))
+        lost = sum(_between(self._tradable, *span).sum() for span in spans) - sum(map(len, splits))
         cold = sum(_between(self._cold, *span).sum() for span in spans)
         notes = tuple(
             f"{rows:,} rows are left out, because their {part} would span a gap in the candles."

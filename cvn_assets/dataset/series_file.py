@@ -20,6 +20,8 @@ _START_WORDS = {"open", "opening", "start", "begin"}
 _END_WORDS = {"close", "closing", "end"}
 # These say when the file was made, or when the next row is due.
 _OTHER_WORDS = {"next", "fetched", "downloaded", "retrieved", "updated", "realtime"}
+_PRICE_WORDS = _START_WORDS | _END_WORDS
+_STAMP_WORDS = {*TIME_WORDS, *_KNOWN_WORDS, *_PRICE_WORDS, "t", "day", "at", "event", "s", "ms", "utc", "gmt"}
 _LOCAL_MIDNIGHT = r"[ T]00:00(?::00(?:\.0+)?)?(?![:.\d])"
 _LARGEST_DAY_NUMBER = 10**8
 
@@ -49,10 +51,13 @@ def _words(cells: Cells, at: int) -> set[str]:
 
 def _holds_times(cells: Cells, at: int) -> bool:
     """Many a value is of a time's size, so numbers count only under a name that says so."""
-    texts, words = cells.first_texts(at), _words(cells, at)
+    texts, words = cells.first_texts(at), words_of(cells.names[at])
     if pa.types.is_timestamp(cells.columns[at].type) or are_written_dates(texts):
         return True
-    is_named = words & {*TIME_WORDS, "day"} or words == {"t"} or (words & _KNOWN_WORDS and "at" in words)
+    # `fundingTime` and `time_open` are times, and `all_time_high` is not.
+    is_named = words and (
+        words[-1] in TIME_WORDS or (_STAMP_WORDS.issuperset(words) and not _PRICE_WORDS.issuperset(words))
+    )
     numbers = pd.to_numeric(pd.Series(texts), errors="coerce").dropna()
     return bool(is_named) and (is_time_number(numbers.iloc[0]) if len(numbers) else are_days(texts))
 

@@ -34,6 +34,7 @@ class FeatureInputs:
 
     def version(self, features: Features, crypto: str) -> object:
         """Plain values that change with any file that `features` names for this crypto. It parses none."""
+        where, _, function = (features.extra or "").rpartition(":")
         return (
             [self.candles_version(name) for name in features.market],
             [
@@ -41,8 +42,8 @@ class FeatureInputs:
                 for name in features.series
             ],
             [crypto in self._series_files(features, name) for name in features.series],
-            list(map(self._digest, _extra_file(features))),
-            features.extra and features.extra.rpartition(":")[2] if _extra_file(features) else features.extra,
+            list(map(self._digest, _extra_file(features))) or where,
+            function,
         )
 
     def candles_version(self, name: str) -> str:

@@ -40,6 +40,12 @@ def test_when_a_value_was_known(tmp_path, text, known):
     assert series.iloc[0].tolist() == [1]
 
 
+def test_a_value_of_the_size_of_a_time_is_a_value(tmp_path):
+    series = read(tmp_path, "t,open,all_time_high,fees_per_day|1709280000,45000,45000,1709280000")
+
+    assert list(series) == ["open", "all_time_high", "fees_per_day"]
+
+
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
