@@ -239,7 +239,7 @@ def test_blocked_and_failed_cells_are_named_above_the_comparison(cells, kept):
     assert "This study cannot decide" in words(page)
     assert "BAD fold 1: blocked by forensics" in words(page)
     assert "BAD fold 2: failed: disk full" in words(page)
-    assert re.search("BAD 1 ✗ 2 –.*ERROR F4 leak in 1 cell BAD fold 1: 'future'", words(page, "forensics"))
+    assert re.search("ERROR F4 leak in 1 cell BAD fold 1: 'future'.*BAD 1 ✗ 2 –", words(page, "forensics"))
     assert ('id="leaderboard"' in page) == bool(kept)
 
 
@@ -249,11 +249,12 @@ def test_what_was_not_checked_says_so(column):
     assert "standard is not proven" in page
     assert f"n/a there is no {column} column" in words(page, "leaderboard")
     assert "Equity" not in page
+    assert ('class="delta better' in page) == (column != "timestamp")
 
 
 def test_a_study_too_small_to_test_claims_nothing_about_chance(cells):
     page = report(cells[:2])
-    assert "no interval: too few cells" in words(page, "leaderboard")
+    assert "no interval too few cells" in words(page, "leaderboard")
     assert not re.search('class="delta (better|worse)', page)
 
 
@@ -300,7 +301,7 @@ def test_a_colleague_gets_the_same_study_from_the_page_and_the_data_files(tmp_pa
     off = "\n".join(f"{name}.enabled = false" for name in Settings().variant_names[1:])
     (mine / "cvn.toml").write_text(
         'data.candles = "prices"\nfeatures.extra = "own.py:make"\nwalk_forward.folds = 1\n'
-        f"trees.n_estimators = 5\n[variants]\n{off}\nshallow.trees.max_depth = 2"
+        f"trees.n_estimators = 5\n[variants]\n{off}\nwide.label.take_profit_atr = 3"
     )
     page = finish(mine)
 
@@ -319,6 +320,8 @@ def test_a_colleague_gets_the_same_study_from_the_page_and_the_data_files(tmp_pa
     for section in ("leaderboard", "money", "calendar", "features"):
         assert words(again, section) == words(page, section)
     assert "on 15m bars" in words(page)
+    assert words(page, "leaderboard").count("n/a") == 3
+    assert re.findall(r'decides" data-title="([^"]+)', page) == ["Δ net return, bps a day"]
     assert re.search(r"holding [+−]\d", words(page, "money"))
     assert re.search(r"train 20\S+ to \S+ val 20.* test 20", words(page, "calendar"))
 

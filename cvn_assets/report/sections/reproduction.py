@@ -24,6 +24,8 @@ class Reproduction:
     checksums: str
     """As `sha256sum` prints them."""
     feature_files: list[str]
+    market: list[str]
+    """The cryptos whose candles some variant's features read."""
 
 
 def reproduction(settings_toml: str, checksums: Mapping[str, str]) -> Reproduction:
@@ -37,12 +39,13 @@ def reproduction(settings_toml: str, checksums: Mapping[str, str]) -> Reproducti
         for name, table in with_feature_paths(settings, moved.__getitem__).items()
         if name not in _LOCAL_SECTIONS
     }
+    flat = flattened(kept)  # It leaves out the empty tables.
     return Reproduction(
-        # Flattening leaves out the empty tables.
-        tomli_w.dumps(nested(flattened(kept))),
+        tomli_w.dumps(nested(flat)),
         folder,
         "".join(f"{digest}  {folder}/{name}\n" for name, digest in checksums.items()),
         sorted(moved.values()),
+        sorted({name for key, names in flat.items() if key[-2:] == ("features", "market") for name in names}),
     )
 
 
