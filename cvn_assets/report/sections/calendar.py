@@ -55,7 +55,7 @@ def lay_out_calendar(cells: Sequence[ReportedCell], grid: Grid) -> Calendar:
 
 
 def _periods(cells: Sequence[ReportedCell]) -> dict[str, Period]:
-    times = defaultdict(list)
+    times: dict[str, list[pd.Timestamp]] = defaultdict(list)
     for cell in cells:
         for split, ends in cell.dates.items():
             times[split] += map(pd.Timestamp, ends)

@@ -54,5 +54,5 @@ def _portable_paths(settings: dict[str, Any]) -> dict[str, str]:
     paths: dict[str, str] = {}
     with_feature_paths(settings, lambda path: paths.setdefault(path, path))
     # A folder that is named after each crypto must stay in the path.
-    root = os.path.commonpath([Path(path.partition("{")[0] + "_").parent for path in paths] or [""])
+    root = os.path.commonpath([Path(path.partition("{")[0] + "_").parent for path in paths] or [Path()])
     return {path: (_FEATURES_FOLDER / Path(path).relative_to(root)).as_posix() for path in paths}
