@@ -9,7 +9,7 @@ from cvn_assets.evaluation.measures import ECE, EXPECTANCY, F1, SORTINO, Measure
 from cvn_assets.evaluation.reasons import describe_missing, explain
 from cvn_assets.evaluation.results import Criterion, ModelScores, Verdict
 from cvn_assets.evaluation.statistics import MIN_PERIODS, ROUNDING
-from cvn_assets.evaluation.tries import FEW_TRIES, strict_limit
+from cvn_assets.evaluation.tries import least_errors
 from cvn_assets.settings.limits import GateLimits, Metric
 
 _RELATIONS = {"<": operator.lt, "≤": operator.le, ">": operator.gt, "≥": operator.ge}
@@ -39,10 +39,6 @@ class Measurements:
     @property
     def change(self) -> Change:
         return self.contrast.changes[self.metric]
-
-    @property
-    def has_many_tries(self) -> bool:
-        return self.tries > FEW_TRIES
 
     def rise(self, score: str, over: ModelScores | None = None) -> float | None:
         own, other = getattr(self.model, score), getattr(over or self.baseline, score)
@@ -167,14 +163,17 @@ def _interval_end(name: str, measured: Measurements, metric: Metric, relation: s
 
 def _significance(measured: Measurements, limits: GateLimits) -> list[Criterion]:
     estimate, why = measured.change.estimate, _why_untested(measured, measured.change)
-    p_value, p_bh = (estimate.p_value, measured.p_bh) if estimate and not why else (None, None)
-    rules = [_judge("significance", "p-value, corrected for all tries", p_bh, "<", limits.max_p_value, why)]
-    if measured.has_many_tries:
-        limit = strict_limit(limits.max_p_value, measured.tries)
-        rules.append(
-            _judge("tries", "Its own p-value, allowing for repeated looks", p_value, "<", limit, why)
-        )
-    return rules
+    p_bh = None if why else measured.p_bh
+    corrected = _judge("significance", "p-value, corrected for all tries", p_bh, "<", limits.max_p_value, why)
+    if not (least := least_errors(measured.metric, limits.max_p_value, measured.tries)):
+        return [corrected]
+    errors = None
+    if estimate and not why:
+        errors = measured.measure.sign * estimate.mean / max(estimate.error, ROUNDING)
+    return [
+        corrected,
+        _judge("tries", "Gain in standard errors, for this many tries", errors, "≥", least, why),
+    ]
 
 
 def _effect_size(measured: Measurements, limits: GateLimits) -> Criterion:

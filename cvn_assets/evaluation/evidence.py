@@ -9,8 +9,17 @@ from numpy.typing import NDArray
 from cvn_assets.evaluation.calibration import ProbabilityErrors, difference, resample_errors
 from cvn_assets.evaluation.labels import LabelGroup
 from cvn_assets.evaluation.measures import TimeUnit
-from cvn_assets.evaluation.performance import score_model, why_no_trades
-from cvn_assets.evaluation.resampling import resample_auc, resample_earnings, resample_f1, resample_log_loss
+from cvn_assets.evaluation.money import MeasuredProfit, measure_profit
+from cvn_assets.evaluation.performance import score_model
+from cvn_assets.evaluation.plausibility import find_implausible
+from cvn_assets.evaluation.resampling import (
+    Earnings,
+    resample_auc,
+    resample_earnings,
+    resample_f1,
+    resample_log_loss,
+    why_no_trades,
+)
 from cvn_assets.evaluation.results import CellLift, Delta, Difference, ModelScores
 from cvn_assets.evaluation.statistics import Estimate, Resampled, cohens_d, estimate_mean, why_untestable
 from cvn_assets.settings.limits import METRICS, Metric
@@ -48,77 +57,104 @@ class Contrast:
 
 
 @dataclass(frozen=True, eq=False)
+class Resamples:
+    """One model's metrics in each cell, in the time blocks of its label."""
+
+    scores: dict[Metric, Resampled]
+    """F1, AUC and log loss."""
+    ece: Resampled
+    earnings: Earnings
+
+
+@dataclass(frozen=True, eq=False)
 class Evidence:
     models: dict[str, ModelScores]
     """The baseline's are first."""
     contrasts: dict[str, Contrast]
-    cells: list[CellLift] = field(default_factory=list)
+    profits: dict[str, MeasuredProfit] = field(default_factory=dict)
+    """Of the models whose trades can be played."""
+    too_small: dict[str, str | None] = field(default_factory=dict)
+    """For each model, why its rows are too few to test, if they are."""
+    resamples: dict[str, Resamples] = field(default_factory=dict)
     errors: list[ProbabilityErrors] = field(default_factory=list)
     """Of each label."""
     time_unit: TimeUnit = "day"
 
 
-def gather_evidence(names: Sequence[str], groups: Sequence[LabelGroup], cost: float) -> Evidence:
+def gather_evidence(
+    names: Sequence[str], groups: Sequence[LabelGroup], cost: float, max_auc: float
+) -> Evidence:
     """`cost` is that of a round trip."""
     baseline, home = names[0], groups[0]
-    clocks = {cell.clock for group in groups for cell in group.cells}
-    per: TimeUnit = "day" if clocks == {"time"} else "bar"
-    errors = [resample_errors(group.variants, group.cells, group.timeline) for group in groups]
-    models, contrasts, in_cells = {}, {}, dict[str, dict[Metric, NDArray]]()
+    per: TimeUnit = "day" if all(cell.clock == "time" for one in groups for cell in one.cells) else "bar"
+    implausible = find_implausible({name: one.cells for one in groups for name in one.variants}, max_auc)
+    models, contrasts, profits, too_small, errors, resamples = {}, {}, {}, {}, [], {}
     for group in groups:
         cells, timeline = group.cells, group.timeline
+        errors.append(resample_errors(group.variants, cells, timeline))
         always_buy = resample_f1((np.ones_like(cell.is_buy) for cell in cells), cells, timeline)
         to_beat = resample_earnings(baseline, home.cells, group.baseline_timeline, cost, per)
-        no_trades, untestable = why_no_trades([*cells, *home.cells]), why_untestable(timeline)
         for name in group.variants:
-            scores, earnings = _classify(name, group), resample_earnings(name, cells, timeline, cost, per)
-            models[name] = score_model(name, scores, always_buy, earnings, cells, timeline, cost)
-            in_cells[name] = {metric: score.values for metric, score in scores.items()}
-            in_cells[name]["net_return"] = np.full(len(cells), np.nan) if no_trades else earnings.rates
-            if name == baseline:
-                reference = scores
-                continue
-            changes, ece = dict.fromkeys(METRICS, Change(None, reason=OTHER_LABEL)), None
-            if group is home:
-                for metric, score in scores.items():
-                    paired = score - reference[metric]
-                    changes[metric] = _change(paired, estimate_mean(paired, timeline), untestable)
-                own, other = (errors[0].ece[one, cells[0].calibration] for one in (name, baseline))
-                ece = difference(own - other, timeline)
-            changes["net_return"] = (
-                Change(None, reason=no_trades)
-                if no_trades
-                else _change(
-                    earnings.weighted - to_beat.weighted, earnings.over(to_beat, timeline), untestable
-                )
-            )
-            contrasts[name] = Contrast(
-                changes, ece, group is not home, untestable, timeline.periods, "absent" in clocks
-            )
+            own = resamples[name] = _resample(name, errors[-1], cost, per)
+            model = score_model(name, own.scores, always_buy, own.earnings, cells, timeline, cost)
+            models[name] = model.model_copy(update={"implausible": implausible.get(name, "")})
+            too_small[name] = why_untestable(timeline)
+            if not why_no_trades(cells):
+                profits[name] = measure_profit(name, cells, timeline, cost)
+            if name != baseline:
+                contrasts[name] = contrast(own, resamples[baseline] if group is home else to_beat, group)
     return Evidence(
         {name: models[name] for name in names},
         {name: contrasts[name] for name in names[1:]},
-        _by_cell({name: in_cells[name] for name in names}, home),
+        profits,
+        too_small,
+        {name: resamples[name] for name in names},
         errors,
         per,
     )
 
 
-def _classify(variant: str, group: LabelGroup) -> dict[Metric, Resampled]:
-    cells, timeline = group.cells, group.timeline
-    return {
+def _resample(variant: str, errors: ProbabilityErrors, cost: float, per: TimeUnit) -> Resamples:
+    cells, timeline = errors.cells, errors.timeline
+    scores: dict[Metric, Resampled] = {
         "f1": resample_f1((cell.signal_of(variant) for cell in cells), cells, timeline),
         "auc": resample_auc(variant, cells, timeline),
         "log_loss": resample_log_loss(variant, cells, timeline),
     }
+    ece = errors.ece[variant, cells[0].calibration]
+    return Resamples(scores, ece, resample_earnings(variant, cells, timeline, cost, per))
+
+
+def contrast(own: Resamples, baseline: Resamples | Earnings, group: LabelGroup) -> Contrast:
+    """Of a baseline with another label, only the earnings can be compared."""
+    timeline, untestable = group.timeline, why_untestable(group.timeline)
+    changes, ece = dict.fromkeys(METRICS, Change(None, reason=OTHER_LABEL)), None
+    if isinstance(baseline, Resamples):
+        for metric, score in own.scores.items():
+            paired = score - baseline.scores[metric]
+            changes[metric] = _change(paired, estimate_mean(paired, timeline), untestable)
+        ece = difference(own.ece - baseline.ece, timeline)
+    to_beat = baseline.earnings if isinstance(baseline, Resamples) else baseline
+    if no_trades := own.earnings.why_unknown or to_beat.why_unknown:
+        changes["net_return"] = Change(None, reason=no_trades)
+    else:
+        paired = own.earnings.weighted - to_beat.weighted
+        changes["net_return"] = _change(paired, own.earnings.over(to_beat, timeline), untestable)
+    untimed = any(cell.clock == "absent" for cell in group.cells)
+    return Contrast(changes, ece, isinstance(baseline, Earnings), untestable, timeline.periods, untimed)
 
 
 def _change(paired: Resampled, estimate: Estimate | None, untestable: str | None) -> Change:
     return Change(float(paired.values.mean()), estimate, cohens_d(paired.values), untestable or "")
 
 
-def _by_cell(scores: dict[str, dict[Metric, NDArray]], home: LabelGroup) -> list[CellLift]:
+def scores_by_cell(evidence: Evidence, home: LabelGroup) -> list[CellLift]:
     baseline, *variants = home.variants
+    scores: dict[str, dict[Metric, NDArray]] = {
+        name: {metric: score.values for metric, score in own.scores.items()}
+        | {"net_return": own.earnings.rates}
+        for name, own in evidence.resamples.items()
+    }
     return [
         CellLift(
             crypto=cell.crypto,

@@ -10,7 +10,7 @@ from cvn_assets.evaluation.cell import CellScores
 from cvn_assets.evaluation.results import Profit, ProfitStatus, ThresholdSweep
 from cvn_assets.evaluation.statistics import MIN_BLOCKS, Estimate, estimate_per_trade
 from cvn_assets.evaluation.timeline import Timeline
-from cvn_assets.evaluation.tries import FEW_TRIES, adjusted_for, strict_limit
+from cvn_assets.evaluation.tries import adjusted_for, profit_level
 from cvn_assets.metrics import trades as formulas
 from cvn_assets.metrics.trade_threshold import SHARES
 
@@ -32,7 +32,7 @@ def judge_profits(
     profits = {}
     for (name, one), p_bh in zip(tested.items(), adjusted, strict=True):
         changes: dict[str, object] = {"p_bh": p_bh} if one.p_value < 1 else {}
-        is_sure = p_bh < level and (tries <= FEW_TRIES or one.p_value < strict_limit(level, tries))
+        is_sure = p_bh < profit_level(level, tries)
         if is_sure and objections[name]:
             changes |= {"status": "WITHHELD", "reason": objections[name]}
         elif is_sure:

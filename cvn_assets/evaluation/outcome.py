@@ -5,17 +5,13 @@ from typing import Any
 
 from cvn_assets.evaluation.calibration import compare_calibrations
 from cvn_assets.evaluation.cell import CellScores, MissingCell
-from cvn_assets.evaluation.criteria import beats_always_buy
-from cvn_assets.evaluation.evidence import Change, Contrast, Evidence, gather_evidence
-from cvn_assets.evaluation.judging import judge_variants
+from cvn_assets.evaluation.evidence import Change, Contrast, Evidence, gather_evidence, scores_by_cell
+from cvn_assets.evaluation.judging import judge, why_incomplete
 from cvn_assets.evaluation.labels import LabelGroup, group_by_label
-from cvn_assets.evaluation.money import judge_profits, measure_profit, sweep_thresholds
-from cvn_assets.evaluation.performance import equity_curves, why_no_trades, with_reasons
-from cvn_assets.evaluation.plausibility import find_implausible
-from cvn_assets.evaluation.reasons import describe_missing
+from cvn_assets.evaluation.money import sweep_thresholds
+from cvn_assets.evaluation.performance import equity_curves, with_reasons
 from cvn_assets.evaluation.results import ModelScores, Outcome, Verdict, rank
 from cvn_assets.evaluation.statements import describe_money, describe_suspicions, describe_trust
-from cvn_assets.evaluation.statistics import why_untestable
 from cvn_assets.evaluation.summary import summarise, summarise_baseline
 from cvn_assets.settings.limits import METRICS, GateLimits, Trading
 from cvn_assets.settings.study import Settings
@@ -65,44 +61,35 @@ def decide(
 ) -> Outcome:
     names, cost = [baseline, *variants], trading.round_trip_cost
     tries = len(variants) if tries is None else tries
-    corrected_for = max(tries, len(variants))
     groups, missing = group_by_label(scored, known_missing, names, calibration)
-    evidence = gather_evidence(names, groups, cost) if groups else _without_cells(names)
-    models = _with_checks(evidence.models, groups, limits)
-    models |= _with_profits(models, groups, len(missing), suspected_columns, cost, limits, corrected_for)
-    judged = judge_variants(
-        models[baseline],
-        models,
-        evidence.contrasts,
-        limits,
-        corrected_for,
-        missing_cells=len(missing),
-        suspected_columns=len(suspected_columns),
-        time_unit=evidence.time_unit,
-    )
+    evidence = gather_evidence(names, groups, cost, limits.max_auc) if groups else _without_cells(names)
+    to_beat, judged = judge(evidence, limits, max(tries, len(variants)), len(missing), len(suspected_columns))
+    cells = scores_by_cell(evidence, groups[0]) if groups else []
 
     decision: Verdict
     if judged:
         best = rank(judged, limits.metric)[0]
         decision, winner = best.verdict, best.variant if best.verdict == "LOCK" else None
-        summary = summarise(best, models[baseline], judged, len(evidence.cells), evidence.time_unit)
+        summary = summarise(best, to_beat, judged, len(cells), evidence.time_unit)
     else:
-        obstacle = _why_incomplete(len(missing), groups[0]) if groups else _NO_CELLS
+        obstacle = why_incomplete(len(missing), evidence.too_small[baseline]) if groups else _NO_CELLS
         decision, winner = "INCONCLUSIVE" if obstacle else "KEEP_AVAILABLE", None
-        summary = summarise_baseline(models[baseline], obstacle)
+        summary = summarise_baseline(to_beat, obstacle)
     return Outcome(
         decision=decision,
         winner=winner,
-        summary=f"{describe_suspicions(suspected_columns, models[baseline], judged)} {summary}".lstrip(),
-        money=describe_money(models[baseline], judged, trading.cost_bps, len(evidence.cells)),
-        profitable=[name for name, one in models.items() if one.profit and one.profit.status == "PROFITABLE"],
+        summary=f"{describe_suspicions(suspected_columns, to_beat, judged)} {summary}".lstrip(),
+        money=describe_money(to_beat, judged, trading.cost_bps, len(cells)),
+        profitable=[
+            one.variant for one in (to_beat, *judged) if one.profit and one.profit.status == "PROFITABLE"
+        ],
         suspected_columns=list(suspected_columns),
         metric=limits.metric,
         tries=tries,
         time_unit=evidence.time_unit,
-        baseline=models[baseline],
+        baseline=to_beat,
         variants=judged,
-        cells=evidence.cells,
+        cells=cells,
         missing=missing,
         limits=limits,
         cost_bps=trading.cost_bps,
@@ -116,57 +103,11 @@ def _without_cells(names: Sequence[str]) -> Evidence:
     return Evidence(models, dict.fromkeys(names[1:], contrast))
 
 
-def _with_checks(
-    models: dict[str, ModelScores], groups: Sequence[LabelGroup], limits: GateLimits
-) -> dict[str, ModelScores]:
-    implausible = find_implausible({name: g.cells for g in groups for name in g.variants}, limits.max_auc)
-    return {
-        name: model.model_copy(
-            update={
-                "beats_always_buy": beats_always_buy(model, limits).outcome == "MET",
-                "implausible": implausible.get(name, ""),
-            }
-        )
-        for name, model in models.items()
-    }
-
-
-def _with_profits(
-    models: dict[str, ModelScores],
-    groups: Sequence[LabelGroup],
-    missing_cells: int,
-    suspected_columns: Sequence[str],
-    cost: float,
-    limits: GateLimits,
-    tries: int,
-) -> dict[str, ModelScores]:
-    """Those of the models whose trades can be played."""
-    tested, objections = {}, {}
-    for group in groups:
-        for name in () if why_no_trades(group.cells) else group.variants:
-            tested[name] = measure_profit(name, group.cells, group.timeline, cost)
-            is_suspected = suspected_columns or models[name].implausible
-            objections[name] = (
-                "a leak is suspected" if is_suspected else _why_incomplete(missing_cells, group)
-            )
-    judged = {}
-    for name, profit in judge_profits(tested, objections, limits.max_p_value, tries).items():
-        reasons = {key: why for key, why in models[name].undefined.items() if key != "profit"}
-        judged[name] = models[name].model_copy(update={"profit": profit, "undefined": reasons})
-    return judged
-
-
-def _why_incomplete(missing_cells: int, group: LabelGroup) -> str | None:
-    if missing_cells:
-        return describe_missing(missing_cells)
-    return (reason := why_untestable(group.timeline)) and f"the study has {reason}"
-
-
 def _details(
     names: Sequence[str], groups: Sequence[LabelGroup], evidence: Evidence, cost: float
 ) -> dict[str, Any]:
     group_of = {name: next(group for group in groups if name in group.variants) for name in names}
-    can_trade = not any(why_no_trades(group.cells) for group in groups)
+    can_trade = len(evidence.profits) == len(names)
     return {
         "sweep": sweep_thresholds({name: group.cells for name, group in group_of.items()}, cost),
         "time_blocks": groups[0].timeline.blocks,

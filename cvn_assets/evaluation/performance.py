@@ -41,7 +41,7 @@ def score_model(
         if np.isfinite(score.values).all() and (found := estimate_mean(score, timeline)):
             scores[name] = found.ci95
 
-    if no_trades := why_no_trades(cells):
+    if no_trades := earnings.why_unknown:
         return with_reasons(ModelScores(variant=variant, **scores), reasons, no_trades)
     scores["net_return"] = float(earnings.weighted.values.mean())
     played = [cell.trades_of(variant, "signal") for cell in cells]
@@ -75,10 +75,6 @@ def with_reasons(model: _Scores, reasons: dict[str, str], otherwise: str) -> _Sc
     """A copy that says why each of its None values is None."""
     undefined = {name: reasons.get(name, otherwise) for name, value in model if value is None}
     return model.model_copy(update={"undefined": undefined})
-
-
-def why_no_trades(cells: Sequence[CellScores]) -> str | None:
-    return next((cell.why_no_trades for cell in cells if cell.why_no_trades), None)
 
 
 def equity_curves(group_of: Mapping[str, LabelGroup], cost: float) -> Equity:

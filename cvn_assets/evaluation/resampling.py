@@ -49,11 +49,12 @@ class Earnings:
     """What one model's trades at `theta_trade` earned after costs, on a stake of 1 in each crypto."""
 
     rates: NDArray
-    """Of each cell, per unit of time."""
+    """Of each cell, per unit of time. NaN where trades cannot be played."""
     weighted: Resampled
     """The rates, weighted so that their mean is all money over all time: a short cell counts for little."""
     chance: NDArray
     """The standard deviation that as many random trades would give each weighted rate."""
+    why_unknown: str | None
 
     def over(self, other: "Earnings", timeline: Timeline) -> Estimate | None:
         """A few trades that all win, or all lose, have no spread, so the error is at least that of chance."""
@@ -74,7 +75,12 @@ def resample_earnings(
     lengths = np.array([_length(cell, per) for cell in cells])
     earned, usual = sums.sum(axis=1), lengths.mean()
     weighted = _moved(earned / usual, _change_of_mean(sums / usual, timeline.shares), timeline)
-    return Earnings(earned / lengths, weighted, chance / usual)
+    unknown = why_no_trades(cells)
+    return Earnings(np.where(bool(unknown), np.nan, earned / lengths), weighted, chance / usual, unknown)
+
+
+def why_no_trades(cells: Sequence[CellScores]) -> str | None:
+    return next((cell.why_no_trades for cell in cells if cell.why_no_trades), None)
 
 
 def _length(cell: CellScores, per: TimeUnit) -> float:

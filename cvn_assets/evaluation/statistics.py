@@ -70,11 +70,11 @@ class Estimate:
             return float(abs(self.mean) < ROUNDING)
         return float(2 * stdtr(self.freedom, -abs(self.mean) / self.error))
 
-    def detectable(self, level: float) -> float | None:
-        """The true mean that a two-sided test at `level` would find in 4 studies out of 5."""
+    def detectable(self, level: float, least_errors: float = 0) -> float | None:
+        """The true mean that, 4 times in 5, would pass a two-sided test and reach `least_errors`."""
         if self.error < ROUNDING:
             return None
-        return (self._quantile(1 - level / 2) + self._quantile(POWER)) * self.error
+        return (max(self._quantile(1 - level / 2), least_errors) + self._quantile(POWER)) * self.error
 
     def _quantile(self, probability: float) -> float:
         from scipy.special import stdtrit

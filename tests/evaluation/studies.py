@@ -35,6 +35,10 @@ class Market:
     """The same, but shared by all cryptos of a fold."""
     regime_swing: float = 0.0
     """Spread of the market's drift from one regime of 700 bars to the next. Skills swing a fifth as much."""
+    like_baseline: float = 0.0
+    """Correlation of each variant's error with the baseline's. Near 1, their lifts are independent."""
+    like_each_other: float = 0.0
+    """Correlation of the variants' errors, apart from the baseline's, as in a sweep of one setting."""
 
     def skill_for(self, lift):
         """The correlation with the outcome at which a model's true F1 is `lift` above the baseline's."""
@@ -58,16 +62,24 @@ class Market:
             swings = self.regime_swing * random.standard_normal(bars // 700 + 1)
             return np.tile(swings.repeat(700)[:bars], self.cryptos)
 
+        def own_error():
+            return lfilter([np.sqrt(1 - self.persistence**2)], [1, -self.persistence], shocks(300))
+
         window = np.ones(self.horizon) / np.sqrt(self.horizon)
         outcome = lfilter(window, 1, shocks(self.horizon))[:, -bars:].ravel()
         time = np.datetime64("2024-01-01", "ns") + np.arange(bars) * np.timedelta64(15, "m")
-        scores, probabilities = [], []
+        scores, probabilities, shared_errors = [], [], []
         names = {"none": BASE_SKILL, **skills}
         for mean_skill in names.values():
             fits = self.cell_fit_noise * random.standard_normal((self.cryptos, self.folds))
             fits += self.fold_fit_noise * random.standard_normal(self.folds)
             skill = np.repeat(mean_skill + fits.ravel(), self.rows) + regimes() / 5
-            error = lfilter([np.sqrt(1 - self.persistence**2)], [1, -self.persistence], shocks(300))
+            error = own_error()
+            if shared_errors:
+                error = _mixed(shared_errors[1], error, np.sqrt(self.like_each_other))
+                error = _mixed(shared_errors[0], error, self.like_baseline)
+            else:
+                shared_errors += [error, own_error() if self.like_each_other else 0]
             scores.append(skill * outcome + np.sqrt(1 - skill**2) * error[:, -bars:].ravel())
             probabilities.append(ndtr((skill * scores[-1] + ndtri(BUY_RATE)) / np.sqrt(1 - skill**2)))
         outcome = outcome + regimes()
@@ -86,6 +98,10 @@ class Market:
                 "label_end": np.tile(time + self.horizon * np.timedelta64(15, "m"), series),
             }
         )
+
+
+def _mixed(shared, own, correlation):
+    return correlation * shared + np.sqrt(1 - correlation**2) * own
 
 
 SMALL = Market(cryptos=3, folds=3, rows=600)
@@ -111,7 +127,7 @@ def scored_cells(predictions, methods=None, without=()):
         for variant, rows in cell.groupby("variant", observed=True):
             raw = rows["probability"].to_numpy()
             for method, distort in methods.items():
-                theta = distort(raw)[rows["signal"].to_numpy()].min()
+                theta = distort(raw)[rows["signal"].to_numpy()].min(initial=1)
                 candidates.append(Candidate(variant, method, 20, ndtri(raw), distort(raw), theta, theta))
         test = as_split(rows, without)
         cells.append(
