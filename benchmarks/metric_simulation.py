@@ -1,6 +1,6 @@
 """For each metric, how often 40 useless variants end in a LOCK, and how often a true lift does.
 
-It takes about ten minutes on one core.
+It takes about six minutes on one core.
 
 python -m benchmarks.metric_simulation [MARKETS_A_ROW]
 """
@@ -30,10 +30,15 @@ EXTRA_SKILLS = (0.05, 0.1, 0.15, 0.2)
 TRIES = (1, 4, 40)
 
 
+def all_alike(market: Market) -> bool:
+    """Then several models take a turn as the baseline, and half as many markets will do."""
+    return not (market.like_baseline or market.like_each_other)
+
+
 def false_locks(market: Market, seed: int) -> np.ndarray:
-    """Metrics × `WAYS`. Where all models are alike, several take a turn as the baseline."""
+    """Metrics × `WAYS`."""
     measured, random = Trials.of(market, seed, [SKILL] * VARIANTS), np.random.default_rng(seed)
-    others = [] if market.like_baseline or market.like_each_other else [*measured.evidence.contrasts]
+    others = [*measured.evidence.contrasts] if all_alike(market) else []
     found = []
     for trials in (measured, *map(measured.against, others[: BASELINES - 1])):
         names = [*trials.evidence.contrasts]
@@ -55,8 +60,9 @@ def false_locks(market: Market, seed: int) -> np.ndarray:
 def print_false_locks(repeats: int) -> None:
     print(f"| No true lift | Metric | {' | '.join(WAYS)} |\n| --- | --- |{' --: |' * len(WAYS)}")
     for name, market in NULLS.items():
-        found = np.array([false_locks(market, seed) for seed in range(repeats)])
-        errors = found.std(axis=0, ddof=1) / np.sqrt(repeats)
+        seeds = range(repeats // 2 if all_alike(market) else repeats)
+        found = np.array([false_locks(market, seed) for seed in seeds])
+        errors = found.std(axis=0, ddof=1) / np.sqrt(len(seeds))
         for metric, rates, own in zip(METRICS, found.mean(axis=0), errors, strict=True):
             shown = " | ".join(
                 f"{rate:.1%} ± {100 * error:.1f}" for rate, error in zip(rates, own, strict=True)
@@ -70,7 +76,8 @@ def print_power(repeats: int) -> None:
         trials = Trials.of(Market(), seed, [SKILL + extra for extra in EXTRA_SKILLS])
         lifts.append([[trials.evidence.contrasts[n].changes[m].value for n in names] for m in METRICS])
         locked.append([[[trials.locks([n], m, tries) for tries in TRIES] for n in names] for m in METRICS])
-    print(f"\n| Metric | Mean lift | LOCK at tries {TRIES} |")
+    columns = "".join(f" LOCK, with tries at {tries} |" for tries in TRIES)
+    print(f"\n| Metric | Mean lift |{columns}\n| --- | --: |{' --: |' * len(TRIES)}")
     for metric, sizes, rates in zip(METRICS, np.mean(lifts, axis=0), np.mean(locked, axis=0), strict=True):
         for size, own in zip(sizes, rates, strict=True):
             shown = " | ".join(f"{rate:.0%}" for rate in own)
