@@ -32,7 +32,7 @@ def market_features(candles: pd.DataFrame, other: pd.DataFrame, name: str) -> pd
             f" give its {timeframe_name(step)} candles"
         )
     own, theirs = Bars(candles), Bars(other)
-    known_from = other.index + step
+    known_from = pd.DatetimeIndex(other.index) + step
     is_warm = is_warmed_up(pd.DatetimeIndex(other.index)) if len(other) > 1 else np.zeros(len(other), bool)
     table = as_known_at(closes, _state(theirs).set_axis(known_from)[is_warm], step)
     is_known = table.notna().all(axis=1)

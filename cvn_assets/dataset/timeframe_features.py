@@ -44,7 +44,7 @@ def _slower_candles(
     )
     # The size of a candle's own bars is the yardstick, so the very first candle already has one.
     slow["power"] *= length / step
-    return slow[slow.index - length >= closes[0] - step]
+    return slow[slow.index >= closes[0] - step + length]
 
 
 def _features(slow: pd.DataFrame) -> pd.DataFrame:

@@ -82,8 +82,9 @@ class FeatureInputs:
             return first.iloc[:0], ["has no file, so its features are left empty."]
         if set(own) != set(first) and (own.shape[1], first.shape[1]) != (1, 1):
             raise InputError(
-                f"features.series.{name}: {paths[0]} has the columns {listing(list(own))}, but {paths[1]}"
-                f" has {listing(list(first))}; give every crypto's file the same"
+                f"features.series.{name}: {paths[0]} has the columns {listing(list(own.columns))},"
+                f" but {paths[1]} has {listing(list(first.columns))};"
+                " give every crypto's file the same"
             )
         return own if own.shape[1] == 1 else own[first.columns], own.attrs["notes"]
 

@@ -63,7 +63,7 @@ class LeakRules:
         known, may_lead = market.known[split], market.may_lead
         if values is not None:
             known = LookAhead(known.columns.with_columns(values), known.lag)
-            may_lead = may_lead[list(made_of)].any(keepdims=True)
+            may_lead = np.array([may_lead[list(made_of)].any()])
         return cls(market, split, known, market.hindsight.get(split), may_lead)
 
     @classmethod

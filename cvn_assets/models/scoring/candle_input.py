@@ -73,7 +73,7 @@ def _needed(features: Features, names: Sequence[str]) -> Features:
 
 def _with_unknown_columns(table: pd.DataFrame, provenance: Provenance) -> pd.DataFrame:
     """A series that this crypto never had need not be given, and its columns cannot be told from nothing."""
-    return table.reindex(columns=table.columns.union(provenance.unknown, sort=False))
+    return table.reindex(columns=table.columns.union(pd.Index(provenance.unknown, dtype=str), sort=False))
 
 
 def _require_same_bars(record: TrainingRecord, provenance: Provenance, candles: pd.DataFrame) -> None:
