@@ -208,7 +208,7 @@ def _makes_money(measured: Measurements) -> Criterion:
     """Standing aside beats a baseline that loses, and longer trades beat it in a rising market."""
     profit, why = measured.model.profit, measured.model.undefined.get("profit", "")
     # A profit is withheld only for causes that have criteria of their own.
-    shown = profit and float(profit.status in ("PROFITABLE", "WITHHELD"))
+    shown = float(profit.status in ("PROFITABLE", "WITHHELD")) if profit else None
     criterion = _judge("makes_money", "Its own profit is shown (1 is yes)", shown, "≥", 1, why)
     return _settled(criterion, "NOT_MET", profit.reason) if profit and not shown else criterion
 

@@ -39,7 +39,7 @@ class Change:
 
     @property
     def delta(self) -> Delta:
-        return Delta(value=self.value, ci95=self.estimate and self.estimate.ci95, reason=self.reason)
+        return Delta(value=self.value, ci95=self.estimate.ci95 if self.estimate else None, reason=self.reason)
 
 
 @dataclass(frozen=True)
