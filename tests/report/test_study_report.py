@@ -225,6 +225,8 @@ def test_the_findings_of_every_set_of_rows_are_shown(outcome):
     cell = ReportedCell("COIN0", 0, {"": verdict("WARN", "It drifts."), "the rows of wide": suspicion})
     forensics = words(page_of(outcome, [cell]), "forensics")
     assert re.search("LEAK SUSPECTED.*In the rows of wide: It peeks.*btc_4h.*WARN.*It drifts", forensics)
+    both = replace(cell, verdicts={"": suspicion, "the rows of wide": suspicion})
+    assert "first rows and in the rows of wide" in words(on_paper(page_of(outcome, [both])), "forensics")
 
 
 def test_the_synthetic_market_is_labelled_before_the_decision(cells):

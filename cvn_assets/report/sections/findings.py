@@ -45,6 +45,8 @@ class FindingGroup:
     count: int
     """Of cells."""
     where: str
+    rows: list[str]
+    """The sets of rows that have it, as `ReportedCell.verdicts` names them."""
     columns: list[tuple[str, str]]
     """The columns that are named, with their cells. An ordinary warning's cells are only counted."""
     cases: list[tuple[str, str]]
@@ -112,6 +114,7 @@ def _group(kind: _Kind, cases: Sequence[tuple[Place, str, Finding]], grid: Grid)
         kind,
         len(places),
         grid.name(places),
+        sorted({rows for _, rows, _ in cases}),
         columns,
         [(grid.name(some), text) for text, some in with_text.items()],
     )
