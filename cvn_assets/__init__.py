@@ -1,4 +1,4 @@
-"""Fold forensics, focal-loss models and an honest go / no-go for crypto classifiers.
+"""Fold forensics for crypto classifiers, and an honest go / no-go on any change to them.
 
 The public names load on first use, so `cvn --help` starts at once and nothing here imports Dagster.
 """

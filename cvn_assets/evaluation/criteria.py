@@ -8,8 +8,8 @@ from cvn_assets.evaluation.evidence import Change, Contrast
 from cvn_assets.evaluation.measures import ECE, EXPECTANCY, F1, SORTINO, Measure, TimeUnit, measure_of
 from cvn_assets.evaluation.reasons import describe_missing, explain
 from cvn_assets.evaluation.results import Criterion, ModelScores, Verdict
-from cvn_assets.evaluation.statistics import MIN_PERIODS, ROUNDING
-from cvn_assets.evaluation.tries import least_errors
+from cvn_assets.evaluation.statistics import ROUNDING
+from cvn_assets.evaluation.tries import least_errors, least_folds
 from cvn_assets.settings.limits import GateLimits, Metric
 
 _RELATIONS = {"<": operator.lt, "≤": operator.le, ">": operator.gt, "≥": operator.ge}
@@ -58,7 +58,13 @@ def lock_criteria(measured: Measurements, limits: GateLimits) -> list[Criterion]
         *_significance(measured, limits),
         _effect_size(measured, limits),
         *_guards(measured, limits),
-        _judge("enough_folds", "Folds with dates of their own", measured.contrast.periods, "≥", MIN_PERIODS),
+        _judge(
+            "enough_folds",
+            "Folds with dates of their own",
+            measured.contrast.periods,
+            "≥",
+            least_folds(measured.tries),
+        ),
         _no_leak(measured),
         _judge("complete", "Missing or blocked cells", measured.missing_cells, "≤", 0),
     ]

@@ -19,8 +19,6 @@ from cvn_assets.evaluation.timeline import Timeline
 
 MIN_CELLS = 3
 MIN_BLOCKS = 8
-MIN_PERIODS = 3
-"""With fewer, luck that a fold's fits share passes for a lift in more than 5% of studies."""
 POWER = 0.8
 ROUNDING = 1e-12
 

@@ -13,6 +13,7 @@ from cvn_assets.settings.limits import Metric
 
 _DEFAULT_STUDY = 4
 """Up to this many tries, F1 and profit are judged by Benjamini-Hochberg alone."""
+_FEW_TRIES = 8
 _FEW_FOLDS_ALLOWANCE = 20
 """A few folds can agree by luck, which makes large lifts commoner than the normal distribution says."""
 _LATER_PROFITS_SHARE = 0.25
@@ -31,6 +32,11 @@ def least_errors(metric: Metric, level: float, tries: int) -> float:
     if tries <= (_DEFAULT_STUDY if metric == "f1" else 1):
         return 0
     return round(-NormalDist().inv_cdf(level / 2 / _FEW_FOLDS_ALLOWANCE / tries**2), 2)
+
+
+def least_folds(tries: int) -> int:
+    """With fewer, luck that a fold's fits share passes for a lift too often, whatever the hurdle."""
+    return 3 if tries <= _FEW_TRIES else 5
 
 
 def profit_level(level: float, tries: int) -> float:

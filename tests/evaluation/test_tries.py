@@ -36,6 +36,11 @@ def test_a_large_lift_outlasts_forty_tries():
     assert all(trials.locks(["v0"], metric, 40) for metric in METRICS)
 
 
+def test_a_search_through_many_variants_needs_five_folds():
+    trials = Trials.of(Market(cryptos=2, folds=3, rows=2500), 0, [0.6])
+    assert [trials.locks(["v0"], "auc", tries) for tries in (8, 9)] == [True, False]
+
+
 def test_forty_useless_variants_in_turn_are_seldom_locked_where_a_plain_interval_misleads():
     market, random = Market(cryptos=1, rows=500, like_baseline=0.95), np.random.default_rng(0)
     locks, misleads = [], []
