@@ -24,7 +24,9 @@ _WORDS = {
     "money": "after costs it earns clearly less than the baseline",
     "makes_money": "it is not shown to make money itself ({note})",
     "over_focused": "its F1 is {size} below that of mild_focus, which focuses less",
-    "enough_folds": "with {tries}, only {limit} or more folds of separate dates can tell a lift from luck, not {size}",
+    "enough_folds": (
+        "with {tries}, only {limit} or more folds of separate dates can tell a lift from luck, not {size}"
+    ),
     "no_leak": "a leak is suspected",
 }
 _SUBJECTS = {

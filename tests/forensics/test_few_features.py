@@ -1,8 +1,12 @@
 import numpy as np
 import pandas as pd
+import pytest
 
-from cvn_assets import diagnose
+from cvn_assets import diagnose, read_candles
+from cvn_assets.dataset.feature_choice import with_chosen_features
+from cvn_assets.settings.dataset import Features
 from tests.forensics.folds import errors, finding, table
+from tests.market import folds_of
 
 RETURNS = pd.Series(np.random.default_rng(0).normal(size=4_000))
 LAGS = {f"lag{rows}": RETURNS.shift(rows) for rows in range(5)}
@@ -49,3 +53,12 @@ def test_late_labels_are_found_in_undated_rows_that_run_newest_first():
     healthy, late = (fold(features, 4, rows).drop(columns="timestamp")[::-1] for rows in (0, 1))
     assert errors(diagnose(healthy)) == []
     assert errors(diagnose(late)) == ["labels_late"]
+
+
+@pytest.mark.parametrize(("crypto", "kept"), [("LDO", "time_of_day_*"), ("ARB", "volatility_*")])
+def test_built_in_features_that_show_no_move_are_taken_for_no_leak(real_data, crypto, kept):
+    (path,) = (real_data / "candles" / "15m").glob(f"{crypto}*")
+
+    verdict = diagnose(with_chosen_features(folds_of(read_candles(path))[0], Features(keep=[kept])))
+
+    assert (errors(verdict), list(verdict.suspected_columns)) == ([], [])

@@ -112,7 +112,7 @@ class MarketEvidence:
     @cached_property
     def has_moves(self) -> bool:
         """Whether the moves are a market's, so that columns can be compared with them."""
-        if not self.label:
+        if not self.label or self._lacks_moves:
             return False
         # A short split may show no step, and yet that later bars decide its label.
         is_outcome = self.label.future > max(OUTCOME_SHARE, self.label.past_alone)
@@ -138,7 +138,7 @@ class MarketEvidence:
     @cached_property
     def is_smoothed(self) -> bool:
         """The features show no bar's own move, and yet the label follows from them."""
-        if not (self.moves and self.label) or self.smooth_share < SMOOTH_MAJORITY:
+        if not (self.moves and self.label) or self._lacks_moves or self.smooth_share < SMOOTH_MAJORITY:
             return False
         known = self.stats.look_ahead[self.split]
         is_known = self.label.past_alone >= LABEL_PAST_SHARE or (
@@ -168,7 +168,7 @@ class MarketEvidence:
 
     @cached_property
     def is_label_from_past(self) -> bool:
-        if not (self.moves and self.label) or self.is_smoothed or self._foresees_trades:
+        if not (self.moves and self.label) or self._lacks_moves or self.is_smoothed or self._foresees_trades:
             return False
         label = self.label
         if self.rows.label_autocorrelation >= REGIME_AUTOCORRELATION:
@@ -179,6 +179,12 @@ class MarketEvidence:
             LABEL_PAST_SHARE, LABEL_PAST_RATIO * label.future, LABEL_PAST_BEYOND_TREND * label.past_alone
         )
         return is_from_past and self._is_series and not self._is_shifted(label)
+
+    @cached_property
+    def _lacks_moves(self) -> bool:
+        """The settings left out the features that show a bar's move, so a slow one was taken for it."""
+        settings = self.stats.fold.feature_settings
+        return bool(settings and (settings.keep or settings.drop)) and not self.has_white_moves
 
     @property
     def _is_series(self) -> bool:
