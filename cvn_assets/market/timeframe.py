@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from cvn_assets.settings.durations import UNIT_SECONDS, parse_duration
+from cvn_assets.settings.durations import duration_name, parse_duration
 
 
 def parse_timeframe(text: str) -> pd.Timedelta | None:
@@ -11,6 +11,4 @@ def parse_timeframe(text: str) -> pd.Timedelta | None:
 
 
 def timeframe_name(step: pd.Timedelta) -> str:
-    seconds = step.total_seconds()
-    unit = next((unit for unit, length in UNIT_SECONDS.items() if seconds % length == 0), "s")
-    return f"{seconds / UNIT_SECONDS[unit]:g}{unit}"
+    return duration_name(step)

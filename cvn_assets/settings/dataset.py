@@ -15,14 +15,14 @@ _Optional = Annotated[_Text | None, BeforeValidator(lambda given: None if given 
 # Their order means nothing, and must not make one recipe look like two.
 _Names = Annotated[
     tuple[_Text, ...],
-    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else () if given is False else given),
     AfterValidator(lambda names: tuple(sorted(set(names)))),
 ]
 
 
 def _switched_on(given: Any) -> Any:
     if not isinstance(given, Mapping):
-        return given
+        return {} if given is False else given
     return {name: given[name] for name in sorted(given) if given[name] is not False}
 
 

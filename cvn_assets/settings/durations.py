@@ -30,9 +30,11 @@ def duration(text: str) -> timedelta:
     return length
 
 
-def _checked(text: str) -> str:
-    duration(text)
-    return text.strip().lower()
+def duration_name(length: timedelta) -> str:
+    seconds = length.total_seconds()
+    unit = next((unit for unit, each in UNIT_SECONDS.items() if seconds % each == 0), "s")
+    return f"{seconds / UNIT_SECONDS[unit]:g}{unit}"
 
 
-Duration = Annotated[str, AfterValidator(_checked)]
+# One spelling for each length, or "24h" and "1d" would make two recipes of one.
+Duration = Annotated[str, AfterValidator(lambda text: duration_name(duration(text)))]

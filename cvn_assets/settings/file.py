@@ -52,7 +52,7 @@ def with_feature_paths(settings: dict[str, Any], change: Callable[[str], str]) -
         where, _, function = (features.get("extra") or "").rpartition(":")
         if where.endswith(".py"):
             features["extra"] = f"{change(where)}:{function}"
-        for name, path in features.get("series", {}).items():
+        for name, path in (features.get("series") or {}).items():
             features["series"][name] = path and change(path)
     return settings
 

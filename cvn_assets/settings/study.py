@@ -52,8 +52,7 @@ class Settings(Section):
         if not isinstance(given, Mapping) or "gate" not in others.data:
             return validate({} if isinstance(given, Mapping) else given)
         baseline, shared = others.data["gate"].baseline, _shared_recipe(others.data)
-        tables, from_sweeps = expand_variants(given, baseline)
-        variants: dict[str, Variant] = validate(tables)
+        variants: dict[str, Variant] = validate(expand_variants(given, baseline))
         if variants[BASELINE].is_focal:
             raise ValueError(f"'{BASELINE}' must stay at gamma 0 and alpha 0.5")
         if not variants[baseline].enabled:
@@ -61,9 +60,9 @@ class Settings(Section):
         to_beat = variants[baseline].applied_to(shared)
         for name, variant in variants.items():
             if name != baseline and variant.enabled and variant.applied_to(shared) == to_beat:
-                if name not in from_sweeps:
+                if name in given:
                     raise ValueError(f"'{name}' is the baseline under another name; change it, or remove it")
-                # A sweep may pass through the baseline, which is in the study already.
+                # A sweep or a built-in variant may give the baseline, which is in the study already.
                 variants[name] = variant.model_copy(update={"enabled": False})
         return variants
 

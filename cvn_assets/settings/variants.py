@@ -51,8 +51,8 @@ class Variant(Loss):
         return Recipe.checked({**laid_over(study.model_dump(), changes), "loss": self.loss})
 
 
-def expand_variants(given: Table, baseline: str) -> tuple[dict[str, Table], set[str]]:
-    """The built-in five and the user's own, each laid over its base; and the names that sweeps made."""
+def expand_variants(given: Table, baseline: str) -> dict[str, Table]:
+    """The built-in five and the user's own, each laid over its base."""
     tables = {name: _as_table(name, fields) for name, fields in given.items()}
     sweeps = {name for name, table in tables.items() if swept(table)}
     count = sum(map(sweep_size, tables.values())) + len(BUILT_IN_VARIANTS.keys() - (tables.keys() - sweeps))
@@ -70,8 +70,7 @@ def expand_variants(given: Table, baseline: str) -> tuple[dict[str, Table], set[
                     f"the name {name!r} may hold only lower-case letters, digits and underscores, 80 at most"
                 )
             named[name] = point
-    from_sweeps = named.keys() - tables.keys()
-    return _on_their_bases({**BUILT_IN_VARIANTS, **named}, baseline), from_sweeps
+    return _on_their_bases({**BUILT_IN_VARIANTS, **named}, baseline)
 
 
 def _as_table(name: str, fields: Any) -> Table:

@@ -96,6 +96,21 @@ def test_added_variants_start_from_the_gates_baseline():
     assert settings.differences("pooled") == {"features.market": [], "weights.half_life": "60d"}
 
 
+def test_false_switches_off_what_the_base_has(tmp_path):
+    text = 'features = {market = "BTC", series.rate = "r.csv"}\n'
+    (path := tmp_path / "cvn.toml").write_text(
+        text + "variants.x.features = {market = false, series = false}"
+    )
+
+    assert load_settings(path).differences("x") == {"features.market": [], "features.series.rate": None}
+
+
+def test_a_built_in_variant_that_equals_the_baseline_is_left_out():
+    settings = Settings(variants={"a": {"trees": {"max_depth": [3, 4]}}}, gate={"baseline": "a_max_depth_4"})
+
+    assert "none" not in settings.variant_names
+
+
 def test_only_a_list_of_lists_sweeps_a_key_that_takes_a_list():
     settings = Settings(variants={"slow": {"features": {"timeframes": [["4h"], ["4h", "1d"]]}}})
 
@@ -118,6 +133,7 @@ def test_a_variants_files_are_found_beside_the_settings_file(tmp_path):
         ('variants.x.base = "y"', "the base of 'x' is 'y', which is no variant"),
         ('variants = {x.base = "y", y.base = "x"}', "x → y → x"),
         ('gate.baseline = "pooled"', "gate.baseline is 'pooled', which is no variant"),
+        ('weights.half_life = "1d"\nvariants.x.weights.half_life = "24h"', "under another name"),
         ("variants.none.enabled = false", "must stay enabled"),
         ('variants.x.learner = "forest"', "variants.x.learner"),
         ('variants.x.weights.half_life = "3M"', "no length of time"),
