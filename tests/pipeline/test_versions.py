@@ -44,7 +44,7 @@ def test_comments_docstrings_and_unused_code_change_no_version(source):
             if path.name == "trades.py"
             else path.read_text()
         )
-        path.write_text(f"# A comment.\n\n{text}\n\ndef unused():\n    return 1  # And another.\n")
+        path.write_text(f"# A comment.\n\n{text}\n\ndef never_called():\n    return 1  # And another.\n")
     for path in source.rglob("*.j2"):
         path.write_text(f"{{# A comment. #}}\n{path.read_text()}")
 
@@ -54,7 +54,11 @@ def test_comments_docstrings_and_unused_code_change_no_version(source):
 @pytest.mark.parametrize(
     ("old", "new", "stages"),
     [
-        ("HESSIAN_FLOOR = 1e-7", "HESSIAN_FLOOR = 1e-6", {*MODELS, "focal_derivatives"}),
+        (
+            "HESSIAN_FLOOR = 1e-7",
+            "HESSIAN_FLOOR = 1e-6",
+            {*MODELS, "focal_derivatives", "calibration_comparison"},
+        ),
         ("MIN_TRADES = 10", "MIN_TRADES = 11", {"calibration_comparison"}),
         ("MIN_BLOCKS = 8", "MIN_BLOCKS = 9", {"gate_decision"}),
         ("entry = opens[rows + 1]", "entry = closes[rows]", {"captured_fold"}),
@@ -76,7 +80,7 @@ def test_an_edit_changes_the_stages_that_run_it(source, old, new, stages):
         ({"calibration": {"method": "beta"}}, {"calibration_comparison", "gate_decision"}),
         ({"variants": {"standard": {"gamma": 3}}}, {"model_standard", "gate_decision"}),
         ({"forensics": {"nan_ratio_threshold": 0.1}}, {*CHECKS, "gate_decision"}),
-        ({"label": {"horizon_bars": 8}}, {"captured_fold"}),
+        ({"label": {"horizon_bars": 8}}, {"captured_fold", "gate_decision"}),
         ({"alerts": {"warnings": True}}, set()),
     ],
 )

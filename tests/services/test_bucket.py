@@ -152,7 +152,7 @@ def test_prune_frees_the_bucket_and_no_cache_brings_a_study_back(bucket, command
     assert bucket.listing("") == whole
     assert "Removed old" in command("prune", "--home", first.root)
 
-    assert len(whole) - len(bucket.listing("")) == 3  # Its manifest, its record and its one file.
+    assert len(whole.keys() - bucket.listing("").keys()) == 3  # Its manifest, its record and its one file.
     assert names(open_home(second.root)) == names(first.local) == ["new"]
     assert second.store.find("old") is None
     assert second.store.find("new").read() == b"new"
