@@ -3,7 +3,7 @@
 import inspect
 import runpy
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from cvn_assets.errors import InputError
 # Odd shares, so that the cuts fall inside hours and days, where a coarser candle would show its future.
 _CUT_SHARES = (0.113, 0.371, 0.887)
 _CHANGES_PER_COLUMN = 4
+_GAPS_PER_CRYPTO = 3
 
 
 def extra_features(candles: pd.DataFrame, extra: str, context: Context | None = None) -> pd.DataFrame:
@@ -52,8 +53,9 @@ def _call(function: Callable[..., Any], candles: pd.DataFrame, context: Context)
 
 def refuse_look_ahead(candles: pd.DataFrame, extra: str, context: Context | None = None) -> None:
     """A column that changes when later bars are taken away, of any crypto, has seen them."""
-    features = extra_features(candles, extra, context)
-    for last in _telling_rows(features):
+    read: dict[str, pd.DataFrame] = {}
+    features = extra_features(candles, extra, (context or Context()).noting(read))
+    for last in _telling_rows(features, read.values()):
         early = extra_features(candles.iloc[: last + 1], extra, context).reindex(columns=features.columns)
         is_same = np.isclose(early, features.iloc[: last + 1], rtol=1e-4, atol=1e-9, equal_nan=True)
         if changed := [repr(name) for name, rows in zip(features, is_same.T, strict=True) if not rows.all()]:
@@ -63,7 +65,7 @@ def refuse_look_ahead(candles: pd.DataFrame, extra: str, context: Context | None
             )
 
 
-def _telling_rows(features: pd.DataFrame) -> list[int]:
+def _telling_rows(features: pd.DataFrame, others: Iterable[pd.DataFrame]) -> list[int]:
     """A rare flag shows its look-ahead only where it changes, so those rows are cut at too."""
     rows = {int(share * len(features)) for share in _CUT_SHARES}
     # Short histories are cheap, but the very shortest may be too short for the function.
@@ -71,4 +73,14 @@ def _telling_rows(features: pd.DataFrame) -> list[int]:
     values = features.to_numpy()
     for changes in ~np.isclose(values[first + 1 :], values[first:-1], equal_nan=True).T:
         rows.update((first + 1 + np.flatnonzero(changes)[:_CHANGES_PER_COLUMN]).tolist())
+    for other in others:
+        rows.update(
+            first + end for end in _ends_of_longest_gaps(other.index.get_indexer(features.index[first:]) < 0)
+        )
     return sorted(rows)
+
+
+def _ends_of_longest_gaps(is_missing: np.ndarray) -> list[int]:
+    """Filling another crypto's missing bars from its later ones shows only inside a gap."""
+    starts, stops = np.flatnonzero(np.diff(np.r_[False, is_missing, False])).reshape(-1, 2).T
+    return [int(stops[gap]) - 1 for gap in np.argsort(starts - stops, kind="stable")[:_GAPS_PER_CRYPTO]]

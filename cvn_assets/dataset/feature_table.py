@@ -5,7 +5,7 @@ import pandas as pd
 
 from cvn_assets.dataset.context import Context
 from cvn_assets.dataset.extra_features import extra_features
-from cvn_assets.dataset.feature_choice import chosen_names, timeframes_of
+from cvn_assets.dataset.feature_choice import chosen_names, columns_of, sources_of, timeframes_of
 from cvn_assets.dataset.features import build_features
 from cvn_assets.dataset.market_features import market_features
 from cvn_assets.dataset.series_features import series_features
@@ -40,7 +40,22 @@ def added_features(candles: pd.DataFrame, features: Features, context: Context) 
     tables = [table.add_prefix(f"{name}.").set_axis(candles.index) for name, table in sources]
     if features.extra:
         tables.append(extra_features(candles, features.extra, context))
+    _require_own_prefixes(sources_of(features), tables[-1].columns if features.extra else pd.Index([]))
     return pd.concat([candles.iloc[:, :0], *tables], axis=1).astype(np.float32)
+
+
+def _require_own_prefixes(sources: list[str], extra: pd.Index) -> None:
+    """The checks know a source's columns by their prefix, and allow those more than others."""
+    for source in sources:
+        if columns_of(source, [f"{other}." for other in sources])[1:]:
+            raise InputError(
+                f"features: the columns of two sources would start with '{source}.'; rename the series"
+            )
+        if taken := columns_of(source, extra):
+            raise InputError(
+                f"features.extra: names that start with '{source}.' are kept for the features of {source};"
+                f" rename {taken[0]!r}"
+            )
 
 
 def joined(built_in: pd.DataFrame, added: pd.DataFrame, features: Features) -> pd.DataFrame:

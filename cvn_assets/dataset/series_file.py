@@ -12,9 +12,11 @@ from cvn_assets.io.column_names import TIME_WORDS, words_of
 from cvn_assets.io.formats import cells_of_frame, read_cells
 from cvn_assets.io.numbers import guess_numbers, parse_numbers
 from cvn_assets.io.times import are_clock_times, are_days, are_written_dates, is_time_number, parse_times
-from cvn_assets.market.quality import bar_step
 
 _DAY = pd.Timedelta(days=1)
+_SHORTEST_DAY = pd.Timedelta(hours=23)
+_SHORTEST_MONTH, _LONGEST_MONTH = 28 * _DAY, 31 * _DAY
+_RECENT_STEPS = 5
 _KNOWN_WORDS = {"known", "available", "published", "publication", "released", "release"}
 _START_WORDS = {"open", "opening", "start", "begin"}
 _END_WORDS = {"close", "closing", "end"}
@@ -42,7 +44,8 @@ def read_series(
     clocks = [at for at in positions if are_clock_times(cells.first_texts(at))]
     dates = [at for at in positions if at not in clocks and _holds_times(cells, at)]
     values = _values(cells, [at for at in positions if at not in (*dates, *clocks)], notes)
-    return _one_row_per_time(values.set_axis(_known_from(cells, dates, clocks, notes)), cells)
+    known = _known_from(cells, dates, clocks, notes)
+    return _when_known(_one_row_per_time(values.set_axis(known.index), cells), known)
 
 
 def _words(cells: Cells, at: int) -> set[str]:
@@ -62,51 +65,80 @@ def _holds_times(cells: Cells, at: int) -> bool:
     return bool(is_named) and (is_time_number(numbers.iloc[0]) if len(numbers) else are_days(texts))
 
 
-def _known_from(cells: Cells, dates: list[int], clocks: list[int], notes: list[str]) -> pd.DatetimeIndex:
-    """Where a stamp can mean two moments, it is the later one."""
+def _known_from(cells: Cells, dates: list[int], clocks: list[int], notes: list[str]) -> pd.Series:
+    """By each row's stamp. Where that can mean two moments it is the later, and later rows have no say."""
     stated = [at for at in dates if _words(cells, at) & _KNOWN_WORDS]
     dates = stated or [at for at in dates if not _words(cells, at) & _OTHER_WORDS] or dates
     if not dates:
         raise InputError(f"{cells.source} has no column of times; name it `time`, `date` or `known_at`")
     clock = cells.series(clocks[0]) if clocks else None
-    stamps = {at: parse_times(cells.series(at), cells.source, clock) for at in dates}
-    timed = [at for at in dates if not _are_whole_days(cells, at, stamps[at], is_stated=bool(stated))]
-    timed = dates if clocks and (stamps[dates[0]] != stamps[dates[0]].normalize()).any() else timed
-    times = pd.DatetimeIndex(pd.DataFrame({at: stamps[at] for at in timed or dates}).max(axis=1))
-    distinct = times.unique().sort_values()
-    if not stated and len(distinct) > 1 and _stamps_the_start(cells, dates):
+    stamps = pd.DataFrame({at: parse_times(cells.series(at), cells.source, clock) for at in dates})
+    by_column = pd.DataFrame(
+        {at: _are_whole_days(cells, at, stamps[at], clock, is_stated=bool(stated)) for at in dates}
+    )
+    is_day = by_column.all(axis=1).to_numpy()
+    # A time of day says more than a date beside it.
+    times = pd.DatetimeIndex(stamps.where(~by_column.to_numpy() | is_day[:, None]).max(axis=1))
+    waits, steps = pd.Series(is_day * _DAY.to_timedelta64(), times), _steps(times)
+    if not stated and _stamps_the_start(cells, dates):
         notes.append("holds candles, so each row counts as known one step after its time.")
-        return times + max(bar_step(distinct), pd.Timedelta(0) if timed else _DAY)
-    if timed:
-        return times
-    notes.append("has dates with no time of day, so each value counts as known at the end of its day.")
-    if not stated and len(distinct) > 1 and (step := bar_step(distinct)) > _DAY:
+        # The first candle ends where the second starts.
+        lengths = steps["usual"].bfill().fillna(_DAY)
+        lengths = lengths.mask(lengths.between(_SHORTEST_MONTH, _LONGEST_MONTH), _LONGEST_MONTH)
+        return pd.Series(times + np.maximum(waits.to_numpy(), lengths[times].to_numpy()), times)
+    # A first midnight is taken for a date only because no step comes before it.
+    if (is_day & (times > times.min())).any() or is_day.all():
+        notes.append("has dates with no time of day, so each value counts as known at the end of its day.")
+        if not stated and (step := steps["last"].median()) > _DAY:
+            notes.append(
+                f"has a value about every {step.days} days. If a date names the period and not the day of"
+                " publication, the features look ahead: add a `known_at` column."
+            )
+    if not stated and not is_day.all():
         notes.append(
-            f"has a value about every {step.days} days. If a date names the period and not the day of"
-            " publication, the features look ahead: add a `known_at` column."
+            "has times of day, and each such value counts as known at its time. If that is the start of"
+            " its period, the features look ahead: add a `known_at` column."
         )
-    return times + _DAY
+    return pd.Series(times + waits.to_numpy(), times)
 
 
-def _are_whole_days(cells: Cells, at: int, times: pd.DatetimeIndex, *, is_stated: bool) -> bool:
+def _steps(times: pd.DatetimeIndex) -> pd.DataFrame:
+    """For each distinct time, the step that led to it and the usual one up to then."""
+    last = times.unique().sort_values().to_series().diff()
+    usual = last.dt.total_seconds().rolling(_RECENT_STEPS, min_periods=1).median()
+    return pd.DataFrame({"last": last, "usual": pd.to_timedelta(usual, unit="s")})
+
+
+def _are_whole_days(
+    cells: Cells, at: int, stamps: pd.Series, clock: pd.Series | None, *, is_stated: bool
+) -> np.ndarray:
     """Daily rows are often stamped with the midnight that starts their day. `known_at` means its midnight."""
     column = cells.series(at)
-    if is_stated and pa.types.is_timestamp(cells.columns[at].type):
-        return False
     texts = column.astype("str")
-    is_epoch = pd.to_numeric(texts, errors="coerce") > _LARGEST_DAY_NUMBER
-    if is_stated and (is_epoch | texts.str.contains(r"\d:\d\d")).any():
-        return False
     # Without the zone that the column's name may give.
-    local = parse_times(column.rename(None), cells.source)
-    return bool(((local == local.normalize()) | texts.str.contains(_LOCAL_MIDNIGHT).to_numpy()).all())
+    local = parse_times(column.rename(None), cells.source, clock)
+    is_midnight = local == local.normalize()
+    if clock is None:
+        is_midnight |= texts.str.contains(_LOCAL_MIDNIGHT).to_numpy()
+    if is_stated:
+        is_epoch = pd.to_numeric(texts, errors="coerce") > _LARGEST_DAY_NUMBER
+        is_typed = pa.types.is_timestamp(cells.columns[at].type)
+        is_exact = is_epoch | texts.str.contains(r"\d:\d\d") | is_typed | (clock is not None)
+        return np.asarray(is_midnight & ~is_exact.to_numpy())
+    times = pd.DatetimeIndex(stamps)
+    is_within_day = (_steps(times) < _SHORTEST_DAY).all(axis=1)
+    return np.asarray(is_midnight & ~is_within_day[times].to_numpy())
 
 
 def _stamps_the_start(cells: Cells, dates: list[int]) -> bool:
     of_dates = set().union(*(_words(cells, at) for at in dates))
     others = [_words(cells, at) for at in range(len(cells.names)) if at not in dates]
-    has_close = any("close" in words or words == {"c"} for words in others)
-    return not of_dates & _END_WORDS and (has_close or bool(of_dates & _START_WORDS))
+
+    def has(price: str) -> bool:
+        return any(price in words or words == {price[0]} for words in others)
+
+    is_candle = has("close") or (has("high") and has("low")) or bool(of_dates & _START_WORDS)
+    return is_candle and not of_dates & _END_WORDS
 
 
 def _values(cells: Cells, positions: list[int], notes: list[str]) -> pd.DataFrame:
@@ -143,4 +175,11 @@ def _one_row_per_time(values: pd.DataFrame, cells: Cells) -> pd.DataFrame:
             f"{cells.source}, row {cells.rows[conflicts[0]]}: an earlier row has the same time and another"
             " value; keep one row for each time, and one file for each crypto"
         )
-    return groups.first().rename_axis("known_at")
+    return groups.first()
+
+
+def _when_known(values: pd.DataFrame, known: pd.Series) -> pd.DataFrame:
+    """A row that is known no sooner than a newer one is never the newest, and is left out."""
+    known = known.groupby(level=0).max()
+    is_overtaken = (known >= known[::-1].cummin()[::-1].shift(-1)).to_numpy()
+    return values.set_axis(pd.DatetimeIndex(known, name="known_at"))[~is_overtaken]

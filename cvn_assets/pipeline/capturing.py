@@ -1,14 +1,15 @@
 """The stages that make rows: a crypto's candles, and a cell's captured fold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from io import BytesIO
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from cvn_assets.dataset.context import Context
-from cvn_assets.dataset.feature_choice import with_chosen_features, without_paths
+from cvn_assets.dataset.feature_choice import columns_of, sources_of, with_chosen_features, without_paths
 from cvn_assets.dataset.feature_table import added_features, joined
 from cvn_assets.dataset.features import build_features
 from cvn_assets.dataset.fold import Fold
@@ -32,6 +33,7 @@ from cvn_assets.store.fingerprints import fingerprint, unchanged
 from cvn_assets.store.home import Cell, key_of
 
 PROVENANCE_FILE = "provenance.json"
+_NOTED_LOSS_OF_COVERAGE = 0.1
 _FOLD = LastValue[Fold]()
 
 
@@ -93,7 +95,22 @@ def cut_fold(given: Given, label: Label) -> Output:
         fold_file_name(given.cell): fold_to_bytes(fold),
         PROVENANCE_FILE: provenance.model_dump_json().encode(),
     }
-    return Output(files, {"notes": cut.notes})
+    return Output(files, {"notes": [*cut.notes, *_test_coverage_notes(fold, features, given.cell)]})
+
+
+def _test_coverage_notes(fold: Fold, features: Features, cell: Cell) -> Iterator[str]:
+    """The checks never see the test rows. This rests on the fold alone, so later candles do not change it."""
+    if fold.test is None or not (len(fold.train.label) and len(fold.test.label)):
+        return
+    for source in sources_of(features):
+        columns = [fold.feature_names.index(name) for name in columns_of(source, fold.feature_names)]
+        train, test = (np.isnan(part.features[:, columns]).mean(axis=0) for part in (fold.train, fold.test))
+        if (test - train > _NOTED_LOSS_OF_COVERAGE).any():
+            yield (
+                f"Features of {source} are empty in {'most' if test.max() > 0.5 else 'many'} of the test rows"
+                f" of fold {cell.fold}, more than in training, so those rows are judged without them."
+                " Check that its data reaches the end of the candles."
+            )
 
 
 def recent_candles(stored: Artefact) -> pd.DataFrame:

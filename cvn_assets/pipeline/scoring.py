@@ -43,8 +43,9 @@ def calibrate_and_score(
         for variant in variants:
             captured = given.inputs[captures[variant]]
             fold, fit = with_test_split(load_fold(captured)), load_fit(given.inputs[model_name(variant)])
-            fit = _scored_on(fold, fit) if variant in pooled else fit
             provenance = _provenance(captured, fold, given.cell.crypto)
+            if variant in pooled:
+                fit, provenance = scored_on(fold, fit), provenance.as_pooled()
             trained = {
                 each: complete_model(fit, fold, each, provenance, trading=trading) for each in CALIBRATIONS
             }
@@ -70,16 +71,16 @@ def calibrate_and_score(
     return Output(files | models, {"notes": list(notes), "dates": _dates(fold)})
 
 
-def _scored_on(fold: Fold, fit: BoosterFit) -> BoosterFit:
+def scored_on(fold: Fold, fit: BoosterFit) -> BoosterFit:
     """A pool's trees with their margins on one crypto's rows, on which it is then calibrated."""
-    assert fold.test is not None
     schema = fit.record.columns
     order = [fold.feature_names.index(name) for name in schema.names]
-    val, test = (
-        fit.booster.margins(schema.recoded(split.features[:, order], fold.categories))
-        for split in (fold.val, fold.test)
-    )
-    return replace(fit, val_margins=val, test_margins=test)
+    margins = {
+        name: fit.booster.margins(schema.recoded(split.features[:, order], fold.categories))
+        for name, split in fold.splits.items()
+        if name != "train"
+    }
+    return replace(fit, val_margins=margins["val"], test_margins=margins.get("test"))
 
 
 def _provenance(captured: Artefact, fold: Fold, crypto: str) -> Provenance:

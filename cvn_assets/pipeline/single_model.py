@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +21,11 @@ from cvn_assets.models.losses.proof import prove_derivatives
 from cvn_assets.models.model import Model
 from cvn_assets.models.model_file.provenance import Provenance
 from cvn_assets.models.scoring.crypto_names import is_same_crypto
-from cvn_assets.models.training.booster_fit import BoosterFit
 from cvn_assets.models.training.boosting import TrainingData, fit_booster
 from cvn_assets.models.training.recipe import TrainedRecipe, complete_model
 from cvn_assets.pipeline.choosing import Choice, recipe_to_train
 from cvn_assets.pipeline.given_folds import GivenFold, match_rows
+from cvn_assets.pipeline.scoring import scored_on
 from cvn_assets.settings.limits import ForensicLimits
 from cvn_assets.store.home import Home
 from cvn_assets.store.opening import open_used_home
@@ -43,6 +42,8 @@ def train_model(
     crypto: str | None = None,
 ) -> tuple[Model, dict[str, Any]]:
     """The model and a summary. Several folds are pooled, and `crypto` is then the one to calibrate for."""
+    if crypto and not given[1:]:
+        _require_of_crypto(given[0], crypto)
     opened = open_used_home(home) or Home.at(home)
     settings = StoredSettings.read(opened).updated(config, None, None).settings
     choice = recipe_to_train(opened, settings, variant, has_config=config is not None)
@@ -69,8 +70,10 @@ def train_model(
     fit, own = fit_booster(TrainingData(fold), recipe), given[0]
     if given[1:] and crypto:
         own = _fold_of(crypto, given)
-        fit, fold = _narrowed(fit, fold, crypto := own.crypto)
+        crypto, fold = own.crypto, with_chosen_features(own.fold, recipe.features)
+        fit = scored_on(fold, fit)
     provenance = Provenance.of(fold, crypto or own.crypto, *own.label_and_extra)
+    provenance = provenance.as_pooled() if given[1:] else provenance
     trained = complete_model(fit, fold, recipe.calibration.method, provenance, trading=settings.trading)
     model = trained.model
     model.require_varying()
@@ -113,24 +116,19 @@ def _may_be_pooled(fold: Fold) -> bool:
     return bool(fold.cryptos) or times is None or len(np.unique(times)) < len(times)
 
 
+def _require_of_crypto(given: GivenFold, crypto: str) -> None:
+    """`--crypto` may correct what a file's name suggests, but not what the study recorded."""
+    known = given.provenance.crypto if given.provenance else None
+    if known and known != crypto and not is_same_crypto(known, crypto):
+        raise InputError(f"--crypto is {crypto!r}, and the fold is of {known}; give a fold of that crypto")
+
+
 def _fold_of(crypto: str, given: Sequence[GivenFold]) -> GivenFold:
     single = {one.crypto: one for one in given if one.crypto and not one.fold.cryptos}
     for name, one in single.items():
         if is_same_crypto(name, crypto):
             return one
     raise InputError(f"--crypto is {crypto!r}, and the folds are of {', '.join(single)}; name one of those")
-
-
-def _narrowed(fit: BoosterFit, pool: Fold, crypto: str | None) -> tuple[BoosterFit, Fold]:
-    """A pool's trees with one crypto's rows. A study calibrates them for each crypto in this way."""
-    code = pool.cryptos.index(crypto)
-    rows = {name: np.flatnonzero(split.crypto == code) for name, split in pool.splits.items()}
-    splits = {name: replace(split.take(rows[name]), crypto=None) for name, split in pool.splits.items()}
-    on_test = None if fit.test_margins is None else fit.test_margins[rows["test"]]
-    return (
-        replace(fit, val_margins=fit.val_margins[rows["val"]], test_margins=on_test),
-        replace(pool, train=splits["train"], val=splits["val"], test=splits.get("test"), cryptos=()),
-    )
 
 
 def _require_sound(fold: Fold, name: str, limits: ForensicLimits) -> None:

@@ -117,6 +117,7 @@ def test_a_locked_pool_trains_on_several_files_and_is_calibrated_for_one_as_in_t
     for arguments, message in (
         (f"{both} --variant light", "light is not pooled"),
         (f"{both} --crypto XRP", "the folds are of"),
+        (f"{capture()} --crypto XRP", "the fold is of"),
         (f"{capture()} {capture()}", "two of the files"),
     ):
         with pytest.raises(InputError, match=message):

@@ -163,3 +163,30 @@ def test_keep_comes_before_drop_and_an_idle_pattern_is_noted():
     assert notes == ["features.drop: 'hour_*' matches no feature. Near it: time_of_day_sin, time_of_day_cos."]
     with pytest.raises(InputError, match=r"leave no feature.*'retrun_4' matches no.*return_4"):
         chosen_names(names, Features(keep="retrun_4"))
+
+
+def test_a_clock_that_is_wrong_for_a_while_is_refused_and_a_late_one_is_noted():
+    stitched, notes = pd.concat([OWN[:1000], OWN[1001:].shift(freq=-STEP)]), []
+    with pytest.raises(InputError, match=r"from 15m earlier between 2024-01-.* clocks differ"):
+        check_clock(OWN, "A", stitched, "B", notes)
+
+    check_clock(OWN, "A", OWN.shift(freq="8h"), "B", notes)
+    assert len(notes) == 1 and "of B from 8h later" in notes[0]
+
+
+@pytest.mark.parametrize("fill", ["bfill", "interpolate"])
+def test_filling_another_cryptos_gap_from_later_bars_is_refused(tmp_path, fill):
+    context = Context("A", lambda _: OTHER.drop(OTHER.index[900:905]))
+    source = SPREAD.replace("SHIFT", "0").replace("candles.index)", "candles.index).FILL()")
+    refuse_look_ahead(OWN, function(tmp_path, source.replace("FILL", "ffill")), context)
+
+    with pytest.raises(InputError, match="'spread' changed"):
+        refuse_look_ahead(OWN, function(tmp_path, source.replace("FILL", fill)), context)
+
+
+def test_nothing_else_may_take_a_sources_prefix(tmp_path):
+    extra = function(tmp_path, "def make(candles): return {'B.lead': candles.close}")
+    with pytest.raises(InputError, match=r"rename 'B\.lead'"):
+        table_of({"market": ["B"], "extra": extra})
+    with pytest.raises(InputError, match="two sources"):
+        table_of({"market": ["B"], "series": {"B": ""}}, B=OTHER[["volume"]])

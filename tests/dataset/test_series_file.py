@@ -59,3 +59,32 @@ def test_a_value_of_the_size_of_a_time_is_a_value(tmp_path):
 def test_an_unusable_file_is_refused(tmp_path, text, complaint):
     with pytest.raises(InputError, match=complaint):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("column", ["rate", "close"])
+@pytest.mark.parametrize(("start", "rows"), [("2024-03-01 13:22", 1), ("2024-03-01 01:00", 100)])
+def test_later_rows_do_not_move_earlier_ones(column, start, rows):
+    days = pd.date_range("2024-01-01", periods=60)
+    times = days.append(pd.date_range(start, periods=rows, freq="h"))
+    table = pd.DataFrame({"time": times, column: range(len(times))})
+
+    series = read_series(table)
+
+    assert series[:60].equals(read_series(table[:60]))
+    assert series.index[0] == pd.Timestamp("2024-01-02", tz="UTC")
+    assert series.index.is_monotonic_increasing and series[column].is_monotonic_increasing
+
+
+def test_midnights_among_other_hours_are_times_and_get_a_note():
+    times, notes = pd.date_range("2024-01-01", periods=9, freq="8h", tz="UTC"), []
+
+    series = read_series(pd.DataFrame({"time": times, "rate": range(9)}), notes)
+
+    assert list(series.index) == list(times[1:])
+    assert len(notes) == 1 and "known at its time" in notes[0]
+
+
+def test_a_high_and_a_low_mark_a_candle(tmp_path):
+    series = read(tmp_path, "Date,Price,High,Low|2024-03-01 08:00,1,2,1|2024-03-01 09:00,2,2,1")
+
+    assert list(series.index.hour) == [9, 10]

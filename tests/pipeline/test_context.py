@@ -223,3 +223,27 @@ def test_market_features_are_locked_only_where_one_coin_leads(tmp_path, lead):
 
     assert (outcome.decision == "LOCK") == bool(lead)
     assert outcome.decision != "INCONCLUSIVE"
+
+
+def test_a_series_that_ends_within_the_test_rows_is_noted(tmp_path):
+    series = write_project(tmp_path)["series"]
+    FUNDING[: CANDLES["SOL"].index[-600]].to_csv(tmp_path / "funding-SOL.csv")
+    study = study_of(tmp_path, {"series": series})
+    for cell in (ETH, SOL):
+        study.make("captured_fold", cell)
+
+    assert "SOL: Features of funding are empty in" in "\n".join(data_notes(study))
+
+
+def test_scoring_checks_the_clock_and_the_columns_of_its_context(trained, capsys):
+    study, _ = trained
+    model, extra = model_of(study, ETH), study.settings.features.extra
+    assert model.provenance.pooled and model.provenance.crypto == "ETH"
+
+    def predict(btc, funding):
+        model.predict_candles(CANDLES["ETH"], extra=extra, market={"BTC": btc}, series={"funding": funding})
+
+    predict(CANDLES["ETH"].shift(freq="1h"), FUNDING)
+    assert "clock_in_doubt" in capsys.readouterr().err
+    with pytest.raises(InputError, match=r"'funding' has other columns .* a single column"):
+        predict(CANDLES["BTC"], FUNDING.assign(more=1.0))

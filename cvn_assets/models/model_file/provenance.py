@@ -23,6 +23,8 @@ class Provenance(BaseModel):
     crypto: str | None = None
     cryptos: tuple[str, ...] = ()
     """Those of a pooled fold, in the place of `crypto`."""
+    pooled: bool = False
+    """Whether the trees learnt from several cryptos. With `crypto`, they were calibrated for it."""
     label: Label | None = None
     trained_from: AwareDatetime | None = None
     trained_until: AwareDatetime | None = None
@@ -64,6 +66,7 @@ class Provenance(BaseModel):
             crypto=None if fold.cryptos else crypto,
             rows={} if fold.cryptos else rows,
             cryptos=fold.cryptos,
+            pooled=bool(fold.cryptos),
             label=label,
             trained_from=first,
             trained_until=last,
@@ -71,6 +74,9 @@ class Provenance(BaseModel):
             features=fold.feature_settings,
             unknown=tuple(unknown),
         )
+
+    def as_pooled(self) -> Self:
+        return self.model_copy(update={"pooled": True})
 
     def agreement(self, features: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
         """For each stored row whose time is in `features`, whether each column has the same value."""

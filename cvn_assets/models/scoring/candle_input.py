@@ -8,6 +8,7 @@ import pandas as pd
 from cvn_assets.dataset.feature_choice import columns_of, context_columns, timeframes_of
 from cvn_assets.dataset.feature_table import feature_table
 from cvn_assets.dataset.features import LONGEST_BRIDGED_GAP, WARM_UP_BARS, are_built_in, built_in_names
+from cvn_assets.dataset.market_clock import check_clock
 from cvn_assets.dataset.series_features import SERIES_WINDOW
 from cvn_assets.dataset.timeframe_features import SLOW_WARM_UP_BARS
 from cvn_assets.errors import InputError, MissingFeatureError
@@ -41,6 +42,7 @@ def candle_features(
     known = [name for name in names if name not in provenance.unknown]
     table = feature_table(candles, needed, given.context(provenance, needed, candles, known).noting(read))
     table = _with_unknown_columns(table, provenance)
+    _require_series_columns(table, needed, names)
     if missing := [name for name in names if name not in table]:
         raise MissingFeatureError(
             f"{len(missing)} of the model's features, such as {missing[0]!r}, are not built in;"
@@ -50,6 +52,7 @@ def candle_features(
     of_context = context_columns(needed, names)
     scored = _with_known_context(table, needed, context_columns(needed, known))
     _require_current({name: bars for name, bars in read.items() if name not in needed.market}, candles)
+    _check_clocks(candles, read)
 
     agreement = provenance.agreement(table, names)
     built_in = agreement.loc[:, agreement.columns.isin(built_in_names())]
@@ -74,6 +77,26 @@ def _needed(features: Features, names: Sequence[str]) -> Features:
 def _with_unknown_columns(table: pd.DataFrame, provenance: Provenance) -> pd.DataFrame:
     """A series that this crypto never had need not be given, and its columns cannot be told from nothing."""
     return table.reindex(columns=table.columns.union(pd.Index(provenance.unknown, dtype=str), sort=False))
+
+
+def _require_series_columns(table: pd.DataFrame, needed: Features, names: Sequence[str]) -> None:
+    for series in needed.series:
+        if any(name not in table for name in columns_of(series, names)):
+            # The only column of a series gives its features no name of its own.
+            columns = {name[len(series) + 1 :].rpartition(".")[0] for name in columns_of(series, names)}
+            wanted = ", ".join(map(repr, sorted(columns))) if any(columns) else "a single column of numbers"
+            raise MissingFeatureError(
+                f"the series {series!r} has other columns than in training; the model reads {wanted},"
+                " so give a file with the columns that it had then"
+            )
+
+
+def _check_clocks(candles: pd.DataFrame, others: dict[str, pd.DataFrame]) -> None:
+    notes: list[str] = []
+    for name, other in others.items():
+        check_clock(candles, "this crypto", other, name, notes)
+    for note in notes:
+        log_event("clock_in_doubt", level=logging.WARNING, advice=note)
 
 
 def _require_same_bars(record: TrainingRecord, provenance: Provenance, candles: pd.DataFrame) -> None:

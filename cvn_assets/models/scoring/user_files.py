@@ -78,6 +78,7 @@ def log_provenance(model: Model, scores: pd.DataFrame) -> None:
     log_event(
         "model",
         crypto=known.crypto or ",".join(known.cryptos) or None,
+        pooled=known.pooled,
         trained_from=known.trained_from,
         trained_until=known.trained_until,
         **label,
