@@ -104,12 +104,15 @@ def _variant_table(outcome: Outcome) -> Table:
     table.add_row("always BUY", "", _number(baseline.always_buy_f1, ".3f"), style="dim")
     table.add_row(*_scores(baseline), "baseline", _money(baseline))
     for variant in outcome.variants:
-        table.add_row(*_scores(variant), Text(variant.verdict, _COLOURS[variant.verdict]), _money(variant))
+        # Beside the rest, scores on another label would invite a comparison that means nothing.
+        scores = (variant.variant, *["n/a"] * 3) if variant.other_label else _scores(variant)
+        table.add_row(*scores, Text(variant.verdict, _COLOURS[variant.verdict]), _money(variant))
     return table
 
 
 def _delta_table(outcome: Outcome) -> Table:
-    table = _table("variant", *(f"Δ {outcome.measure(metric).name}" for metric in METRICS))
+    measures = map(outcome.measure, METRICS)
+    table = _table("variant", *(f"Δ {one.name}\n{one.unit}".rstrip() for one in measures))
     for variant in outcome.variants:
         table.add_row(variant.variant, *(_delta(outcome, variant, metric) for metric in METRICS))
     return table
@@ -119,16 +122,19 @@ def _delta(outcome: Outcome, variant: VariantOutcome, metric: Metric) -> Text:
     delta, measure = variant.deltas[metric], outcome.measure(metric)
     if delta.value is None:
         return Text("n/a")
+    if metric == "net_return" and variant.stands_aside_with(outcome.baseline):
+        return Text("both aside")
     margin = f" ±{measure.number(delta.ci95[1] - delta.value, signed=False)}" if delta.ci95 else ""
     return Text(measure.number(delta.value) + margin, "bold" if metric == variant.judged_on else "")
 
 
 def _describe_deltas(outcome: Outcome) -> str:
+    tries = max(outcome.tries, len(outcome.variants))
     return (
         "Δ is the variant less the baseline, ± its 95% margin. A lower log loss is better. "
         f"Net return is in {outcome.measure('net_return').unit} on each crypto's stake, after costs. "
         f"The gate decides on {outcome.measure(outcome.metric).name}, "
-        f"corrected for {outcome.tries} {'try' if outcome.tries == 1 else 'tries'}."
+        f"corrected for {tries} {'try' if tries == 1 else 'tries'}."
     )
 
 

@@ -12,7 +12,7 @@ from cvn_assets.errors import InputError
 from cvn_assets.evaluation.cell import CellScores, MissingCell
 from cvn_assets.evaluation.outcome import decide
 from cvn_assets.evaluation.predictions import EXIT_COLUMNS, SOURCE, CellKey, Columns, Predictions, fold_name
-from cvn_assets.evaluation.predictions_file import StudyTerms
+from cvn_assets.evaluation.predictions_file import NO_ROWS, StudyTerms
 from cvn_assets.evaluation.results import Outcome
 from cvn_assets.evaluation.scores import Forecast, score_forecasts
 from cvn_assets.metrics.trades import Exits
@@ -56,7 +56,7 @@ def compare(
             of 1 and 0 still buys at 1.
 
     A study's own `predictions` carry all these, and its suspected columns, in `attrs`, and those are then
-    the defaults.
+    the defaults. A variant that you add to them is one more try.
 
     Returns:
         The decision, with each variant's verdict, scores and profit.
@@ -85,7 +85,11 @@ def compare(
     if other_label is None:
         apart = set(terms.other_label)
     else:
-        named = [other_label] if isinstance(other_label, str) else other_label
+        named = (
+            other_label
+            if isinstance(other_label, Iterable) and not isinstance(other_label, str)
+            else [other_label]
+        )
         apart = {_known_variant(name, table, "other_label") for name in named}
     if tries is not None and not (isinstance(tries, Integral) and len(variants) <= tries <= MAX_TRIES):
         raise InputError(
@@ -94,10 +98,24 @@ def compare(
         )
 
     expected = _expected_cells(table, cells, terms)
-    missing = [MissingCell(*key, "it has no rows") for key in expected - table.rows.keys()]
-    scored = (_score(key, cell, trading) for key, cell in table.cells(baseline, apart))
-    suspected, tries = terms.suspected_columns, terms.tries if tries is None else int(tries)
-    outcome = decide(scored, missing, baseline, variants, _AS_GIVEN, limits, trading, suspected, tries)
+    why = terms.why_missing
+    missing = [MissingCell(*key, why.get(key, NO_ROWS)) for key in expected - table.rows.keys()]
+    intact = {name for name, count in terms.rows.items() if table.count_rows(name) == count}
+    scored = (_score(key, cell, trading) for key, cell in table.cells(baseline, apart, intact))
+    if tries is None and terms.tries is not None:
+        tries = terms.tries + sum(name not in terms.rows for name in table.variants)
+    outcome = decide(
+        scored,
+        missing,
+        baseline,
+        variants,
+        _AS_GIVEN,
+        limits,
+        trading,
+        terms.suspected_columns,
+        tries and int(tries),
+        terms.wider,
+    )
     return outcome.noting(*table.notes)
 
 
@@ -110,7 +128,7 @@ def _known_variant(name: object, table: Predictions, argument: str) -> str:
 
 def _expected_cells(table: Predictions, cells: Iterable[CellKey] | None, terms: StudyTerms) -> set[CellKey]:
     if cells is None:
-        return {*product(table.cryptos, table.folds), *terms.missing} - {*terms.holes}
+        return {*product(table.cryptos, table.folds), *terms.why_missing} - {*terms.holes}
     try:
         expected = {(str(crypto), fold_name(fold)) for crypto, fold in cells}
     except (TypeError, ValueError):

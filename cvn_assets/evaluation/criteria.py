@@ -6,7 +6,7 @@ from typing import Any
 
 from cvn_assets.evaluation.evidence import Change, Contrast
 from cvn_assets.evaluation.measures import ECE, EXPECTANCY, F1, SORTINO, Measure, TimeUnit, measure_of
-from cvn_assets.evaluation.reasons import describe_missing, explain
+from cvn_assets.evaluation.reasons import BOTH_STAND_ASIDE, describe_missing, explain
 from cvn_assets.evaluation.results import Criterion, ModelScores, Verdict
 from cvn_assets.evaluation.statistics import ROUNDING
 from cvn_assets.evaluation.tries import least_errors, least_folds
@@ -113,7 +113,8 @@ def verdict(
     if measured.change.value is None:
         return "INCONCLUSIVE", [f"{measured.measure.name} cannot be measured, as {measured.change.reason}"]
     if met := [ground for ground in grounds if ground.outcome == "MET"]:
-        return "ABANDON", reasons(met)
+        is_idle = measured.metric == "net_return" and measured.model.stands_aside_with(measured.baseline)
+        return "ABANDON", [BOTH_STAND_ASIDE] if is_idle else reasons(met)
     if unmet := [criterion for criterion in criteria if criterion.outcome != "MET"]:
         return "KEEP_AVAILABLE", reasons(unmet)
     return "LOCK", ["every criterion is met"]

@@ -14,6 +14,7 @@ from cvn_assets.evaluation.performance import score_model
 from cvn_assets.evaluation.plausibility import find_implausible
 from cvn_assets.evaluation.resampling import (
     Earnings,
+    length_of,
     resample_auc,
     resample_earnings,
     resample_f1,
@@ -87,15 +88,16 @@ def gather_evidence(
     """`cost` is that of a round trip."""
     baseline, home = names[0], groups[0]
     per: TimeUnit = "day" if all(cell.clock == "time" for one in groups for cell in one.cells) else "bar"
+    lengths = np.array([length_of(cell, per) for cell in home.cells])
     implausible = find_implausible({name: one.cells for one in groups for name in one.variants}, max_auc)
     models, contrasts, profits, too_small, errors, resamples = {}, {}, {}, {}, [], {}
     for group in groups:
         cells, timeline = group.cells, group.timeline
         errors.append(resample_errors(group.variants, cells, timeline))
         always_buy = resample_f1((np.ones_like(cell.is_buy) for cell in cells), cells, timeline)
-        to_beat = resample_earnings(baseline, home.cells, group.baseline_timeline, cost, per)
+        to_beat = resample_earnings(baseline, home.cells, group.baseline_timeline, cost, lengths)
         for name in group.variants:
-            own = resamples[name] = _resample(name, errors[-1], cost, per)
+            own = resamples[name] = _resample(name, errors[-1], cost, lengths)
             model = score_model(name, own.scores, always_buy, own.earnings, cells, timeline, cost)
             models[name] = model.model_copy(update={"implausible": implausible.get(name, "")})
             too_small[name] = why_untestable(timeline)
@@ -114,7 +116,7 @@ def gather_evidence(
     )
 
 
-def _resample(variant: str, errors: ProbabilityErrors, cost: float, per: TimeUnit) -> Resamples:
+def _resample(variant: str, errors: ProbabilityErrors, cost: float, lengths: NDArray) -> Resamples:
     cells, timeline = errors.cells, errors.timeline
     scores: dict[Metric, Resampled] = {
         "f1": resample_f1((cell.signal_of(variant) for cell in cells), cells, timeline),
@@ -122,7 +124,7 @@ def _resample(variant: str, errors: ProbabilityErrors, cost: float, per: TimeUni
         "log_loss": resample_log_loss(variant, cells, timeline),
     }
     ece = errors.ece[variant, cells[0].calibration]
-    return Resamples(scores, ece, resample_earnings(variant, cells, timeline, cost, per))
+    return Resamples(scores, ece, resample_earnings(variant, cells, timeline, cost, lengths))
 
 
 def contrast(own: Resamples, baseline: Resamples | Earnings, group: LabelGroup) -> Contrast:

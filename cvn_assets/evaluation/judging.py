@@ -20,7 +20,12 @@ _OF_THE_SAME_LABEL = ("delta_f1", "ci95", "delta_ece", "delta_ece_ci95")
 
 
 def judge(
-    evidence: Evidence, limits: GateLimits, tries: int, missing_cells: int = 0, suspected_columns: int = 0
+    evidence: Evidence,
+    limits: GateLimits,
+    tries: int,
+    missing_cells: int = 0,
+    suspected_columns: int = 0,
+    further_models: int = 0,
 ) -> tuple[ModelScores, list[VariantOutcome]]:
     """The baseline and the variants, each with its profit judged. `tries` counts these variants too."""
     objections = {
@@ -29,7 +34,7 @@ def judge(
         else why_incomplete(missing_cells, evidence.too_small.get(name))
         for name, model in evidence.models.items()
     }
-    profits = judge_profits(evidence.profits, objections, limits.max_p_value, tries)
+    profits = judge_profits(evidence.profits, objections, limits.max_p_value, tries + further_models)
     models = {name: _completed(model, profits.get(name), limits) for name, model in evidence.models.items()}
     baseline, contrasts = next(iter(models.values())), evidence.contrasts
     metrics: dict[str, Metric] = {

@@ -26,7 +26,7 @@ class MeasuredProfit:
 def judge_profits(
     tested: Mapping[str, MeasuredProfit], objections: Mapping[str, str | None], level: float, tries: int
 ) -> dict[str, Profit]:
-    """`objections` holds what would forbid a claim of profit for each model."""
+    """`objections` holds what forbids each model's claim. `tries` is all models ever judged, less one."""
     # The baseline is a candidate too.
     adjusted = adjusted_for([one.p_value for one in tested.values()], tries + 1)
     profits = {}
@@ -100,6 +100,8 @@ def measure_profit(
     p_value = max(profit.p_value, excess.p_value) if excess.mean > 0 else 1.0
     if profit.ci95[0] > 0 >= excess.ci95[0]:
         return found("NOT_SHOWN", "its gain cannot be told from that of buying on every bar", p_value)
+    if profit.ci95[0] <= 0:
+        return found("NOT_SHOWN", "its gain is within the margin of error, and so could be luck", p_value)
     return found("NOT_SHOWN", "a gain of this size could be luck, given the number of models tried", p_value)
 
 

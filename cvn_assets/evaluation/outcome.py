@@ -11,8 +11,14 @@ from cvn_assets.evaluation.labels import LabelGroup, group_by_label
 from cvn_assets.evaluation.money import sweep_thresholds
 from cvn_assets.evaluation.performance import equity_curves, with_reasons
 from cvn_assets.evaluation.results import ModelScores, Outcome, Verdict, rank
-from cvn_assets.evaluation.statements import describe_money, describe_suspicions, describe_trust
+from cvn_assets.evaluation.statements import (
+    describe_cause,
+    describe_money,
+    describe_suspicions,
+    describe_trust,
+)
 from cvn_assets.evaluation.summary import summarise, summarise_baseline
+from cvn_assets.evaluation.tries import NO_WIDER_SEARCH, WiderSearch
 from cvn_assets.settings.limits import METRICS, GateLimits, Trading
 from cvn_assets.settings.study import Settings
 
@@ -27,12 +33,22 @@ def evaluate_study(
     settings: Settings,
     suspected_columns: Sequence[str] = (),
     tries: int | None = None,
+    wider: WiderSearch = NO_WIDER_SEARCH,
 ) -> Outcome:
     """`cells` has one entry for each crypto, fold and label. `tries` is by default the variants at hand."""
     baseline, method = settings.gate.baseline, settings.calibration.method
     variants = [name for name in settings.variant_names if name != baseline]
     outcome = decide(
-        cells, missing, baseline, variants, method, settings.gate, settings.trading, suspected_columns, tries
+        cells,
+        missing,
+        baseline,
+        variants,
+        method,
+        settings.gate,
+        settings.trading,
+        suspected_columns,
+        tries,
+        wider,
     )
     if trusted := list(settings.forensics.trusted_columns):
         summary = f"{outcome.summary} {describe_trust(trusted)}"
@@ -58,12 +74,15 @@ def decide(
     trading: Trading,
     suspected_columns: Sequence[str] = (),
     tries: int | None = None,
+    wider: WiderSearch = NO_WIDER_SEARCH,
 ) -> Outcome:
     names, cost = [baseline, *variants], trading.round_trip_cost
     tries = len(variants) if tries is None else tries
     groups, missing = group_by_label(scored, known_missing, names, calibration)
     evidence = gather_evidence(names, groups, cost, limits.max_auc) if groups else _without_cells(names)
-    to_beat, judged = judge(evidence, limits, max(tries, len(variants)), len(missing), len(suspected_columns))
+    # Twins are one try, but each is a test here.
+    tested = max(tries, len(variants))
+    to_beat, judged = judge(evidence, limits, tested, len(missing), len(suspected_columns), wider.models)
     cells = scores_by_cell(evidence, groups[0]) if groups else []
 
     decision: Verdict
@@ -75,10 +94,11 @@ def decide(
         obstacle = why_incomplete(len(missing), evidence.too_small[baseline]) if groups else _NO_CELLS
         decision, winner = "INCONCLUSIVE" if obstacle else "KEEP_AVAILABLE", None
         summary = summarise_baseline(to_beat, obstacle)
+    suspicions = describe_suspicions(suspected_columns, to_beat, judged)
     return Outcome(
         decision=decision,
         winner=winner,
-        summary=f"{describe_suspicions(suspected_columns, to_beat, judged)} {summary}".lstrip(),
+        summary=f"{suspicions} {summary} {describe_cause(missing)}".strip(),
         money=describe_money(to_beat, judged, trading.cost_bps, len(cells)),
         profitable=[
             one.variant for one in (to_beat, *judged) if one.profit and one.profit.status == "PROFITABLE"
@@ -94,7 +114,7 @@ def decide(
         limits=limits,
         cost_bps=trading.cost_bps,
         **(_details(names, groups, evidence, cost) if groups else {}),
-    )
+    ).noting(*wider.notes(tested))
 
 
 def _without_cells(names: Sequence[str]) -> Evidence:

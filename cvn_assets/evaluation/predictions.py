@@ -28,6 +28,8 @@ MAX_CELLS = 10_000
 SOURCE = "predictions"
 _STRAY_SHARE = 0.01
 """A further label on more rows than this is a class, and on fewer a fault."""
+_UNSHARED_DATES = 0.05
+"""The share of a cell's dates that only one of two labels may cover."""
 _SAME_ROWS = "give every variant the same test rows, or name those with another label in other_label="
 _OWN_EXITS = "The variants differ in {} on the same rows, so each is traded at its own returns and exits."
 
@@ -69,10 +71,16 @@ class Predictions:
             cell[variants[variant[rows[0]]]] = rows
         return cls(cryptos, folds, variants, rows_of, columns, notes)
 
+    def count_rows(self, variant: str) -> int:
+        return sum(len(rows_of.get(variant, ())) for rows_of in self.rows.values())
+
     def cells(
-        self, baseline: str, other_label: Collection[str]
+        self, baseline: str, other_label: Collection[str], of_one_study: Collection[str]
     ) -> Iterator[tuple[CellKey, dict[str, Columns]]]:
-        """The columns of each cell and label, by variant. Those variants have the same test rows."""
+        """The columns of each cell and label, by variant. Those variants have the same test rows.
+
+        The variants `of_one_study` are known to share their test windows, however many rows each label drops.
+        """
         usual = [name for name in self.variants if name not in other_label]
         apart = [name for name in self.variants if name in other_label]
         # Against a baseline of another label, the variants that share its label are its usual rivals.
@@ -88,7 +96,8 @@ class Predictions:
                 }
                 if cell:
                     self._check(cell, where)
-                    self._check_same_period(rows_of, next(iter(cell)), baseline, where)
+                    if not all(name in of_one_study for name in (*cell, baseline)):
+                        self._check_same_period(rows_of, next(iter(cell)), baseline, where)
                     yield (crypto, fold), cell
 
     def _check(self, cell: dict[str, Columns], where: str) -> None:
@@ -115,11 +124,16 @@ class Predictions:
         """Labels of two lengths end on different rows, but money is only comparable over the same days."""
         if "timestamp" not in self.columns or baseline not in rows_of:
             return
-        starts, ends = zip(
-            *(self.columns["timestamp"][rows_of[name][[0, -1]]] for name in (variant, baseline)), strict=True
-        )
-        shortest = min(ends[0] - starts[0], ends[1] - starts[1])
-        if 2 * (min(ends) - max(starts)) < shortest:
+        rows = [rows_of[name] for name in (variant, baseline)]
+        first, second = times = [self.columns["timestamp"][some] for some in rows]
+        # A long label stops early, and a sparse one may have no row near either end.
+        slack = 2 * max(np.diff(own, prepend=own[:1]).max() for own in times)
+        if "label_end" in self.columns:
+            both = np.concatenate(rows)
+            slack = slack + (self.columns["label_end"][both] - self.columns["timestamp"][both]).max()
+        longest = max(own[-1] - own[0] for own in times)
+        unshared = abs(first[0] - second[0]) + abs(first[-1] - second[-1])
+        if unshared > slack + _UNSHARED_DATES * longest:
             raise InputError(
                 f"{where}: '{variant}' and '{baseline}' cover different periods; test both on the same dates"
             )

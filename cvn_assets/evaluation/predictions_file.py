@@ -15,9 +15,11 @@ from pydantic import BaseModel, ValidationError
 from cvn_assets.dataset.fold_file import PANDAS_ATTRS
 from cvn_assets.errors import InputError
 from cvn_assets.evaluation.scores import Forecast
+from cvn_assets.evaluation.tries import WiderSearch
 from cvn_assets.settings.limits import GateLimits, Trading
 from cvn_assets.settings.training import BASELINE
 
+NO_ROWS = "it has no rows"
 _TERMS_KEY = "cvn_study"
 _NAME = pa.dictionary(pa.int32(), pa.string())
 _SCHEMA = pa.schema(
@@ -39,15 +41,22 @@ class StudyTerms(BaseModel):
     format: int = 1
     cost_bps: float = Trading().cost_bps
     limits: GateLimits = GateLimits()
-    missing: list[tuple[str, int]] = []
-    """Its cells that were blocked or failed, and so have no rows."""
+    missing: list[tuple[str, int, str] | tuple[str, int]] = []
+    """Its cells that were blocked or failed, and so have no rows. Earlier releases did not add why."""
     holes: list[tuple[str, int]] = []
     """Pairs of its cryptos and folds that are no cell of it."""
     suspected_columns: list[str] = []
     baseline: str = BASELINE
     tries: int | None = None
+    wider: WiderSearch = WiderSearch()
+    rows: dict[str, int] = {}
+    """How many each variant has, which tells what has been added to the table or cut from it."""
     other_label: list[str] = []
     """The variants whose label is not the baseline's."""
+
+    @property
+    def why_missing(self) -> dict[tuple[str, int | str], str]:
+        return {(one[0], one[1]): one[2] if len(one) > 2 else NO_ROWS for one in self.missing}
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> Self:
@@ -99,6 +108,8 @@ def join_predictions(cells: Iterable[bytes], terms: StudyTerms) -> bytes:
     if len({pa.types.is_timestamp(t["timestamp"].type) for t in tables if "timestamp" in t.column_names}) > 1:
         tables = [_with_numbers_for_times(table) for table in tables]
     joined = pa.concat_tables([_SCHEMA.empty_table(), *tables], promote_options="permissive")
+    counts = joined["variant"].value_counts().to_pylist()
+    terms = terms.model_copy(update={"rows": {one["values"]: one["counts"] for one in counts}})
     attrs = json.dumps({_TERMS_KEY: terms.model_dump_json()})
     return _to_parquet(joined.replace_schema_metadata({PANDAS_ATTRS: attrs}))
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from cvn_assets.evaluation.measures import Measure
 from cvn_assets.evaluation.results import Criterion
 
+BOTH_STAND_ASIDE = "neither it nor the baseline opens a trade, so their money cannot differ"
 _SAME_AS_BASELINE = "its {metric} is the same as the baseline's"
 _WORDS = {
     "no_lift": "its {metric} is {size} {better_or_worse} than the baseline's, and it must be {limit} better",

@@ -65,14 +65,14 @@ class Earnings:
 
 
 def resample_earnings(
-    variant: str, cells: Sequence[CellScores], timeline: Timeline, cost: float, per: TimeUnit
+    variant: str, cells: Sequence[CellScores], timeline: Timeline, cost: float, lengths: NDArray
 ) -> Earnings:
+    """`lengths` are the baseline's for every label, or the same money on fewer rows would be a gain."""
     sums, chance = np.empty((len(cells), timeline.blocks)), np.empty(len(cells))
     for index, cell in enumerate(cells):
         played, market = (cell.trades_of(variant, strategy) for strategy in ("trade", "always_buy"))
         sums[index] = timeline.block_sums(index, played["row"], played["gross"] - cost)
         chance[index] = np.sqrt(len(played)) * market["gross"].std() if len(market) else 0
-    lengths = np.array([_length(cell, per) for cell in cells])
     earned, usual = sums.sum(axis=1), lengths.mean()
     weighted = _moved(earned / usual, _change_of_mean(sums / usual, timeline.shares), timeline)
     unknown = why_no_trades(cells)
@@ -83,7 +83,7 @@ def why_no_trades(cells: Sequence[CellScores]) -> str | None:
     return next((cell.why_no_trades for cell in cells if cell.why_no_trades), None)
 
 
-def _length(cell: CellScores, per: TimeUnit) -> float:
+def length_of(cell: CellScores, per: TimeUnit) -> float:
     """The time for which a stake was at hand, summed over the cell's cryptos."""
     if per == "bar":
         return len(cell.time)

@@ -122,6 +122,10 @@ class ModelScores(_Frozen):
     undefined: dict[str, str] = Field(default_factory=dict)
     """The reason for each None."""
 
+    def stands_aside_with(self, other: "ModelScores") -> bool:
+        """Then their net returns are both 0, and nothing has been learnt about either."""
+        return all(model.profit and not model.profit.n_trades for model in (self, other))
+
 
 class Delta(_Frozen):
     """A variant's score less the baseline's."""

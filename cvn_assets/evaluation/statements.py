@@ -1,11 +1,16 @@
 """Suspicions and the money question in plain words, which every interface shows as they are."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
+from textwrap import shorten
 
+from cvn_assets.evaluation.cell import MissingCell
 from cvn_assets.evaluation.measures import EXPECTANCY, Measure
 from cvn_assets.evaluation.results import Interval, ModelScores, Profit
 
-_MOST_NAMED = 5
+MOST_NAMED = 5
+_LONGEST_CAUSE = 200
 
 _SUSPICIONS_OF_NO_FEATURE = {
     "label": (
@@ -40,6 +45,20 @@ def describe_suspicions(
     return " ".join(sentences)
 
 
+def describe_cause(missing: Sequence[MissingCell]) -> str:
+    """The commonest reason, in brief. It names the variant, where only one's rows or model are at fault."""
+    alike = defaultdict(list)
+    for cell in missing:
+        brief = re.split(r"\.(?:\s|$)", cell.reason)[0]
+        alike[re.sub(r"\b\d[\d.,]*", "", brief.replace(cell.crypto, ""))].append((cell, brief))
+    if not alike:
+        return ""
+    (cell, brief), *others = max(alike.values(), key=len)
+    like = f", like {len(others)} more," if others else ""
+    cause = shorten(brief, _LONGEST_CAUSE, placeholder=" …")
+    return f"{cell.crypto} fold {cell.fold}{like} is left out: {cause}."
+
+
 def describe_trust(columns: Sequence[str]) -> str:
     return f"This takes your word that there is no look-ahead in {listed([repr(name) for name in columns])}."
 
@@ -67,7 +86,8 @@ def describe_money(
     )
     best = candidates[name]
     if shown:
-        who = "Every model" if len(shown) == len(profits) else listed(list(shown))
+        who = f"{len(shown)} of the {len(profits)} models" if len(shown) > MOST_NAMED else listed(list(shown))
+        who = "Every model" if 1 < len(shown) == len(profits) else who
         answer = f"{opening(who)} made money on the test rows {costs}, beyond chance and market drift."
     elif withheld:
         answer = f"No profit is claimed, because {best.reason}."
@@ -112,8 +132,8 @@ def opening(names: str) -> str:
 
 
 def listed(names: Sequence[str]) -> str:
-    rest = len(names) - _MOST_NAMED
-    *others, last = [*names[:_MOST_NAMED], f"{rest} more"] if rest > 1 else names
+    rest = len(names) - MOST_NAMED
+    *others, last = [*names[:MOST_NAMED], f"{rest} more"] if rest > 1 else names
     return f"{', '.join(others)} and {last}" if others else last
 
 

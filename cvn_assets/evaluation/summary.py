@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cvn_assets.evaluation.measures import AUC, F1, LOG_LOSS, Measure, TimeUnit, measure_of
 from cvn_assets.evaluation.results import ModelScores, VariantOutcome
-from cvn_assets.evaluation.statements import interval, listed, opening, variant_name
+from cvn_assets.evaluation.statements import MOST_NAMED, interval, listed, opening, variant_name
 from cvn_assets.settings.limits import METRICS
 
 
@@ -15,6 +15,8 @@ def summarise(
     if (delta := best.deltas[best.judged_on]).value is None:
         return f"No decision: {reasons}."
     lift = f"changes {measure.name} by {measure.amount(delta.value)}{interval(delta.ci95, measure)}"
+    if best.judged_on == "net_return" and best.stands_aside_with(baseline):
+        lift = "opens no trade, and neither does the baseline"
     if best.verdict == "INCONCLUSIVE":
         compared = f"the {cells} cells" if cells > 1 else "the one cell"
         return f"No decision: {reasons}. On {compared} compared, the best variant, {name}, {lift}."
@@ -28,7 +30,7 @@ def summarise(
     if others := [variant_name(one) for one in variants if one.other_label]:
         verb = "has another label, and is" if len(others) == 1 else "have other labels, and are"
         sentences.append(f"{opening(listed(others))} {verb} judged on net return alone.")
-    return " ".join([*sentences, *_other_stories(variants, per)])
+    return " ".join([*sentences, *_other_stories(best, variants, per)])
 
 
 def summarise_baseline(baseline: ModelScores, obstacle: str | None) -> str:
@@ -61,14 +63,22 @@ def _why_abandoned(
     return sentences
 
 
-def _other_stories(variants: Sequence[VariantOutcome], per: TimeUnit) -> list[str]:
+def _named_or_counted(variants: Sequence[VariantOutcome], best: VariantOutcome) -> str:
+    if len(variants) <= MOST_NAMED:
+        return listed([variant_name(one) for one in variants])
+    return f"{len(variants)} variants" + f" ({variant_name(best)} among them)" * (best in variants)
+
+
+def _other_stories(best: VariantOutcome, variants: Sequence[VariantOutcome], per: TimeUnit) -> list[str]:
     """Where a metric that does not decide finds a clear difference, and the deciding one does not agree."""
     stories = []
     for metric in METRICS:
         sides = []
         for side, word in ((1, "better"), (-1, "worse")):
-            if names := [variant_name(v) for v in variants if v.side(metric) == side != v.side(v.judged_on)]:
-                sides.append(f"{listed(names)} {'looks' if len(names) == 1 else 'look'} {word}")
+            if some := [v for v in variants if v.side(metric) == side != v.side(v.judged_on)]:
+                sides.append(
+                    f"{_named_or_counted(some, best)} {'looks' if len(some) == 1 else 'look'} {word}"
+                )
         if sides:
             stories.append(f"by {measure_of(metric, per).name}, {', and '.join(sides)}")
     if not stories:

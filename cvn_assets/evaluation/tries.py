@@ -6,6 +6,7 @@ end. So there is a second hurdle, which rises faster. A study cannot tell how of
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import NormalDist
 
 from cvn_assets.evaluation.statistics import benjamini_hochberg
@@ -17,6 +18,34 @@ _FEW_TRIES = 8
 _FEW_FOLDS_ALLOWANCE = 20
 """A few folds can agree by luck, which makes large lifts commoner than the normal distribution says."""
 _LATER_PROFITS_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class WiderSearch:
+    """What was judged on the same test rows, besides this baseline and its tries."""
+
+    variants: int = 0
+    """Those tried against other baselines."""
+    models: int = 0
+    """The further distinct models, baselines too. A profit owes nothing to the baseline, so they count."""
+
+    def notes(self, tries: int) -> list[str]:
+        sentences = []
+        if self.variants:
+            some = "1 variant was" if self.variants == 1 else f"{self.variants} variants were"
+            sentences.append(
+                f"{some} tried on these test rows against other baselines, "
+                "which the comparisons with this baseline do not allow for."
+            )
+        if self.models:
+            sentences.append(
+                f"Claims of profit allow for all {1 + tries + self.models} models that have been judged on "
+                "these test rows, earlier baselines included."
+            )
+        return [" ".join(sentences)] if sentences else []
+
+
+NO_WIDER_SEARCH = WiderSearch()
 
 
 def adjusted_for(p_values: Sequence[float], count: int) -> list[float]:

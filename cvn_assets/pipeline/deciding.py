@@ -25,6 +25,7 @@ def decide(given: Given, sections: Mapping[str, Any]) -> Output:
         Settings.checked(sections),
         suspected_columns(cells),
         given.origin.tries,
+        given.origin.wider,
     )
     return Output({DECISION: outcome.model_dump_json(indent=1).encode()})
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
+from cvn_assets.evaluation.statements import listed
 from cvn_assets.market.timeframe import timeframe_name
 from cvn_assets.pipeline import names
 from cvn_assets.pipeline.calendar import data_notes
@@ -72,7 +73,10 @@ def _command(home: Home) -> str:
 
 def _describe_baseline(settings: Settings) -> str:
     recipe = settings.recipe_of(settings.gate.baseline)
-    return f"{recipe.learner} with {recipe.loss.description}{', pooled' * recipe.pooled}"
+    own, shared = dict(recipe), dict(settings)
+    tables = [name for name in ("features", "label", "weights", "trees") if own[name] != shared[name]]
+    apart = f", and its own {listed(tables)}" if tables else ""
+    return f"{recipe.learner} with {recipe.loss.description}{', pooled' * recipe.pooled}{apart}"
 
 
 def _checksums(study: "Study") -> dict[str, str]:

@@ -5,7 +5,7 @@ from itertools import product
 
 import pandas as pd
 
-from cvn_assets.evaluation.predictions_file import StudyTerms, join_predictions
+from cvn_assets.evaluation.predictions_file import NO_ROWS, StudyTerms, join_predictions
 from cvn_assets.evaluation.scores import RESULT_COLUMNS
 from cvn_assets.files import spreadsheet_csv
 from cvn_assets.pipeline.cell_status import CellStatus, suspected_columns
@@ -27,9 +27,10 @@ def gather_predictions(given: Given, trading: Trading, gate: Gate, other_label: 
         limits=gate,
         baseline=gate.baseline,
         tries=given.origin.tries,
+        wider=given.origin.wider,
         other_label=list(other_label),
         holes=sorted(grid - {status.cell for status in cells}),
-        missing=[status.cell for status in cells if not status.scores],
+        missing=[(*status.cell, status.problem or NO_ROWS) for status in cells if not status.scores],
         suspected_columns=suspected_columns(cells),
     )
     parts = (part for status in cells if status.scores for part in read_predictions(status.scores))

@@ -1,4 +1,4 @@
-"""Counting the variants that have been judged against a study's baseline on its test rows."""
+"""Counting what has been judged on a study's test rows: variants against its baseline, and models in all."""
 
 import logging
 from collections import defaultdict
@@ -9,10 +9,12 @@ from pathlib import PurePath, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cvn_assets.dataset.fold import with_test_split
 from cvn_assets.dataset.fold_table import fold_from_bytes
 from cvn_assets.errors import InputError, StaleError
+from cvn_assets.evaluation.tries import WiderSearch
 from cvn_assets.events import log_event
 from cvn_assets.pipeline.branches import Branch, branches_of
 from cvn_assets.pipeline.capturing import fold_file_name
@@ -32,34 +34,47 @@ from cvn_assets.store.judged_rows import JudgedRows
 if TYPE_CHECKING:
     from cvn_assets.pipeline.study import Study
 
+_TestRows = Mapping[Cell, tuple[NDArray, NDArray]]
+"""Each cell's times, and whether each row is BUY."""
+
 
 class Judged(NamedTuple):
     cells: Sequence[CellStatus]
     tries: int
+    wider: WiderSearch
 
 
 def judged_cells(study: "Study", _: None) -> Origin | None:
-    """The cells' results and the count of tries. None until the study itself is in the ledger."""
-    cells, tries = cell_results(study, None), 0
+    """The cells' results and the counts of tries. None until the study itself is in the ledger."""
+    cells, tries, wider = cell_results(study, None), 0, WiderSearch()
     if (judging := _of_study(study, cells.value)).cells:
-        entries = ledger.read_entries(study.home, judging.baseline)
-        own = entries.get(judging.name)
+        entries = ledger.read_entries(study.home)
+        own = entries.get((judging.baseline, judging.name))
         if not (own and all(entries.values()) and ledger.covers_history(study.home)):
             return None
-        tries = ledger.count_tries(own, filter(None, entries.values()))
-    return Origin((cells.key, tries), Judged(cells.value, tries))
+        variants, models = defaultdict[str, list[ledger.Try]](list), []
+        for (baseline, _name), entry in entries.items():
+            if entry and entry.has_rows_of(own):
+                variants[baseline] += entry.tries
+                models += entry.models
+        tries = ledger.count_distinct(variants.pop(judging.baseline))
+        wider = WiderSearch(
+            variants=sum(map(ledger.count_distinct, variants.values())),
+            models=max(ledger.count_distinct(models) - tries - 1, 0),
+        )
+    return Origin((cells.key, tries, wider.variants, wider.models), Judged(cells.value, tries, wider))
 
 
 def enter_study(study: "Study", _: None) -> None:
     """Before the decision is taken, so that a run which is then stopped has counted too."""
     home, judging = study.home, _of_study(study, cell_statuses(study))
     judging.enter(home)
-    is_damaged = not all(ledger.read_entries(home, judging.baseline).values())
+    is_damaged = not all(ledger.read_entries(home).values())
     if is_damaged:
         ledger.note_history(home, is_covered=False)
     enter_history(home)
     if is_damaged:
-        ledger.discard_damaged(home, judging.baseline)
+        ledger.discard_damaged(home)
 
 
 def enter_history(home: Home) -> None:
@@ -86,7 +101,17 @@ class _Judging:
 
     def enter(self, home: Home) -> None:
         if self.cells and not ledger.has_entry(home, self.baseline, self.name):
-            entry = ledger.Entry(tries=self._tries, rows=self._test_rows(home))
+            tests = self._test_rows(home)
+            entry = ledger.Entry(
+                tries=self._tries,
+                models=[self._model(name, tests) for name in self.settings.variant_names],
+                label=fingerprint(
+                    self.settings.recipe_of(self.settings.gate.baseline).label.model_dump(
+                        mode="json", exclude_defaults=True
+                    )
+                ),
+                rows=_by_crypto(tests),
+            )
             ledger.add_entry(home, self.baseline, self.name, entry)
 
     @cached_property
@@ -99,7 +124,8 @@ class _Judging:
 
     @cached_property
     def name(self) -> str:
-        return fingerprint(self._tries, self._captures(self.settings.gate.baseline))
+        recipes = sorted(_digest(self.settings.recipe_of(name)) for name in self.settings.variant_names)
+        return fingerprint(self._tries, recipes, self._captures(self.settings.gate.baseline))
 
     @cached_property
     def _tries(self) -> list[ledger.Try]:
@@ -120,15 +146,21 @@ class _Judging:
             captures=dict(pairs),
         )
 
-    def _test_rows(self, home: Home) -> dict[str, JudgedRows]:
-        parts = defaultdict(list)
+    def _model(self, variant: str, tests: _TestRows) -> ledger.Try:
+        recipe = self.settings.recipe_of(variant)
+        # The baseline's captures cannot name the cells here, as they change with the baseline.
+        places = [f"{cell} from {times[0]}" for cell, (times, _) in tests.items()]
+        sources = file_names(recipe.features)
+        pairs = zip(places, self._captures(variant), strict=True) if sources else ()
+        return ledger.Try(changes=_digest(recipe), sources=sources, captures=dict(pairs))
+
+    def _test_rows(self, home: Home) -> _TestRows:
+        tests = {}
         for cell, stored in zip(self.cells, self._captures(self.settings.gate.baseline), strict=True):
             test = with_test_split(fold_from_bytes(home.store.read(stored))).test
             assert test is not None
-            times = np.arange(len(test)) if test.timestamp is None else test.timestamp
-            # Row numbers may start again in each fold.
-            parts[cell.crypto if times.dtype.kind == "M" else str(cell)].append((times, test.label == 1))
-        return {crypto: JudgedRows.of(folds) for crypto, folds in parts.items()}
+            tests[cell] = np.arange(len(test)) if test.timestamp is None else test.timestamp, test.label == 1
+        return tests
 
     def _captures(self, variant: str) -> list[str]:
         return [self.capture(self._branches[variant].unpooled, cell) for cell in self.cells]
@@ -136,6 +168,20 @@ class _Judging:
     @cached_property
     def _branches(self) -> Mapping[str, Branch]:
         return branches_of(self.settings)
+
+
+def _by_crypto(tests: _TestRows) -> dict[str, JudgedRows]:
+    parts = defaultdict(list)
+    for cell, (times, is_buy) in tests.items():
+        # Row numbers may start again in each fold.
+        parts[cell.crypto if times.dtype.kind == "M" else str(cell)].append((times, is_buy))
+    return {crypto: JudgedRows.of(folds) for crypto, folds in parts.items()}
+
+
+def _digest(recipe: Recipe) -> str:
+    """Of all that makes it another model, whichever baseline it is set against."""
+    shared = recipe.model_dump(mode="json", include={"tuning", "calibration"}, exclude_defaults=True)
+    return fingerprint(sorted((_stated(recipe) | flattened(shared)).items()))
 
 
 def _stated(recipe: Recipe) -> dict[tuple[str, ...], object]:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from html import escape
 
 from cvn_assets.evaluation.results import Outcome
+from cvn_assets.evaluation.statements import opening, variant_name
 from cvn_assets.report.page import render_page
 from cvn_assets.report.palette import SERIES
 from cvn_assets.report.sections import findings
@@ -39,6 +40,8 @@ def render_report(
     return render_page(
         "study.html.j2",
         outcome=outcome,
+        best=variant_name(outcome.best) if outcome.best else "",
+        opening=opening,
         context=context,
         measured=measured,
         written=datetime.now(UTC).date(),

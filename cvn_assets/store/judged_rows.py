@@ -32,7 +32,7 @@ class JudgedRows(BaseModel):
         steps = zlib.compress(np.diff(times, prepend=0).astype("<i8").tobytes())
         return cls(count=len(times), steps=steps, labels=np.packbits(is_buy).tobytes())
 
-    def shared_with(self, other: "JudgedRows") -> int:
+    def shared_with(self, other: "JudgedRows", *, have_one_label: bool) -> int:
         """How many rows both have. None are shared with other bars, or other data under the same name."""
         if self == other:
             return self.count
@@ -40,6 +40,9 @@ class JudgedRows(BaseModel):
         shared, here, there = np.intersect1d(times, other_times, assume_unique=True, return_indices=True)
         if len(shared) < 2 or np.diff(times).min() != np.diff(other_times).min():
             return 0
+        # Two labels of the same prices can hardly correlate, so then the times must do.
+        if not have_one_label:
+            return len(shared)
         first, second = is_buy[here], other_is_buy[there]
         covariance = np.mean(first & second) - first.mean() * second.mean()
         return len(shared) if covariance >= _LEAST_CORRELATION * first.std() * second.std() else 0
@@ -49,8 +52,13 @@ class JudgedRows(BaseModel):
         return times, np.unpackbits(np.frombuffer(self.labels, np.uint8), count=self.count)
 
 
-def are_same_rows(first: Mapping[str, JudgedRows], second: Mapping[str, JudgedRows]) -> bool:
+def are_same_rows(
+    first: Mapping[str, JudgedRows], second: Mapping[str, JudgedRows], *, have_one_label: bool = True
+) -> bool:
     """Both are by crypto. A fold or a coin more or less leaves them the same."""
-    shared = sum(first[crypto].shared_with(second[crypto]) for crypto in first.keys() & second.keys())
+    shared = sum(
+        first[crypto].shared_with(second[crypto], have_one_label=have_one_label)
+        for crypto in first.keys() & second.keys()
+    )
     fewest = min(sum(rows.count for rows in study.values()) for study in (first, second))
     return shared >= _LEAST_SHARED * fewest

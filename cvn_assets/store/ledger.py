@@ -1,4 +1,4 @@
-"""The ledger of tries: which variants each study judged, against which baseline and on which test rows.
+"""The ledger of tries: which models each study judged, against which baseline and on which test rows.
 
 Each entry is a file of its own that never changes, so runs on several machines need no lock to add theirs.
 It names no stored object, and so outlasts `cvn prune`.
@@ -19,18 +19,18 @@ from cvn_assets.store.home import Home
 from cvn_assets.store.judged_rows import JudgedRows, are_same_rows
 
 LEDGER_FORMAT = 1
-_ENTRIES = "*.json"
+_ENTRIES = "*/*.json"
 
 
 class Try(BaseModel):
-    """One variant, known by what it does."""
+    """One variant or model, known by what it does."""
 
     changes: str
-    """A digest of what it changes of the baseline, but for where its own features come from."""
+    """A digest of its recipe, or of what it changes of the baseline's, but for its features' files."""
     sources: list[str]
     """The names of the files that those come from."""
     captures: dict[str, str]
-    """If it has such files: what it captured in each cell, by what the baseline captured there."""
+    """If it has such files: what it captured in each cell, by a name for the data there."""
 
     def repeats(self, other: "Try") -> bool:
         """Of two with the same `changes`. Values tell best, as a file can be edited, renamed or extended."""
@@ -42,25 +42,30 @@ class Try(BaseModel):
 class Entry(BaseModel):
     format: int = LEDGER_FORMAT
     tries: list[Try]
+    """Its variants, by what they change."""
+    models: list[Try]
+    """Its baseline and variants, by their whole recipes."""
+    label: str
+    """A digest of the settings behind the labels in `rows`."""
     rows: dict[str, JudgedRows]
 
+    def has_rows_of(self, other: "Entry") -> bool:
+        return are_same_rows(self.rows, other.rows, have_one_label=self.label == other.label)
 
-def count_tries(own: Entry, entries: Iterable[Entry]) -> int:
-    """The distinct variants among those entries that are about the test rows of `own`."""
+
+def count_distinct(tries: Iterable[Try]) -> int:
     distinct = defaultdict[str, list[Try]](list)
-    for entry in entries:
-        if are_same_rows(own.rows, entry.rows):
-            for one in entry.tries:
-                if not any(map(one.repeats, distinct[one.changes])):
-                    distinct[one.changes].append(one)
+    for one in tries:
+        if not any(map(one.repeats, distinct[one.changes])):
+            distinct[one.changes].append(one)
     return sum(map(len, distinct.values()))
 
 
-def read_entries(home: Home, baseline: str) -> Mapping[str, Entry | None]:
-    """Those of one baseline, by name. A damaged one is None."""
-    paths = sorted(home.mirror.sizes(_folder(home) / baseline, _ENTRIES))
+def read_entries(home: Home) -> Mapping[tuple[str, str], Entry | None]:
+    """By baseline and name. A damaged one is None."""
+    paths = sorted(home.mirror.sizes(_folder(home), _ENTRIES))
     # Entries never change, so a sound copy on disk saves asking the bucket.
-    return {path.stem: _read(home.local, path) or _read(home, path) for path in paths}
+    return {(path.parent.name, path.stem): _read(home.local, path) or _read(home, path) for path in paths}
 
 
 def has_entry(home: Home, baseline: str, name: str) -> bool:
@@ -71,9 +76,9 @@ def add_entry(home: Home, baseline: str, name: str, entry: Entry) -> None:
     home.mirror.write(_path(home, baseline, name), entry.model_dump_json().encode())
 
 
-def discard_damaged(home: Home, baseline: str) -> None:
-    for name in [name for name, entry in read_entries(home, baseline).items() if entry is None]:
-        path, why = _path(home, baseline, name), "it is damaged, and the history no longer has its study"
+def discard_damaged(home: Home) -> None:
+    for key in [key for key, entry in read_entries(home).items() if entry is None]:
+        path, why = _path(home, *key), "it is damaged, and the history no longer has its study"
         log_event("study_not_counted", level=logging.WARNING, file=home.mirror.place(path), why=why)
         home.mirror.delete(path)
 
@@ -92,7 +97,7 @@ def note_history(home: Home, *, is_covered: bool) -> None:
 
 def send_ledger(home: Home) -> None:
     """Give the bucket the folder's own entries, before its studies."""
-    own, shared = (place.mirror.sizes(_folder(home), f"*/{_ENTRIES}") for place in (home.local, home))
+    own, shared = (place.mirror.sizes(_folder(home), _ENTRIES) for place in (home.local, home))
     for path in own.keys() - shared.keys():
         home.mirror.write(path, path.read_bytes())
     if own or peek_studies(home.local):

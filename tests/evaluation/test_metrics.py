@@ -9,8 +9,9 @@ from scipy.special import expit, logit
 from sklearn.metrics import log_loss, roc_auc_score
 
 from cvn_assets import compare
+from cvn_assets.cli.run_output import _delta_table, _variant_table
 from cvn_assets.errors import CvnError
-from cvn_assets.evaluation.outcome import evaluate_study
+from cvn_assets.evaluation.outcome import MissingCell, evaluate_study
 from cvn_assets.evaluation.resampling import resample_auc
 from cvn_assets.evaluation.results import Outcome
 from cvn_assets.evaluation.timeline import lay_out
@@ -137,6 +138,7 @@ def test_the_baseline_alone_is_scored_and_its_profit_judged():
     outcome = evaluate_study(scored_cells(BETTER.assign(variant="none")), [], settings)
     assert (outcome.decision, outcome.best, outcome.tries) == ("KEEP_AVAILABLE", None, 0)
     assert outcome.profitable == ["none"]
+    assert outcome.money.startswith("The baseline made money")
     assert f"Its AUC is {outcome.baseline.auc:.4f}" in outcome.summary
     assert evaluate_study([], [], settings).decision == "INCONCLUSIVE"
 
@@ -158,6 +160,7 @@ def test_a_decision_stored_before_there_were_deltas_still_loads():
         ({"tries": 1}, "a whole number from 2"),
         ({"tries": 2.5}, "a whole number"),
         ({"other_label": ["wide"]}, "no variant 'wide'"),
+        ({"other_label": True}, "no variant 'True'"),
     ],
 )
 def test_a_wrong_option_is_named(options, words):
@@ -175,6 +178,48 @@ def test_another_label_is_refused_unless_it_is_named_and_covers_the_same_dates()
     later = {name: WIDE[name] + pd.Timedelta("90D") for name in ("timestamp", "label_end")}
     with pytest.raises(CvnError, match="cover different periods"):
         compare(pd.concat([TABLE, WIDE.assign(**later)]), other_label="wide")
+
+
+@pytest.mark.parametrize("baseline", ["none", "wide"])
+@pytest.mark.parametrize("rows", [120, 500])
+def test_a_label_that_covers_part_of_the_dates_is_refused_on_either_side(baseline, rows):
+    part = WIDE[np.arange(len(WIDE)) % 600 < rows]
+    with pytest.raises(CvnError, match="cover different periods"):
+        compare(pd.concat([BASELINE, part]), baseline, other_label="wide")
+
+
+def test_the_same_trades_on_fewer_numbered_rows_are_no_gain():
+    row = (BETTER["timestamp"] - BETTER["timestamp"].min()) // pd.Timedelta("15min")
+    rows = BETTER.assign(timestamp=row, label_end=row + 4, trade=BETTER["signal"] & (row % 4 == 0))
+    best = beside(rows, rows[row % 4 == 0], other_label="new", cost_bps=2).best
+    assert best.profit.n_trades
+    assert (best.verdict, best.deltas["net_return"].value) == ("ABANDON", pytest.approx(0))
+
+
+def test_two_models_that_stand_aside_are_not_said_to_be_measured_alike():
+    outcome = beside(BASELINE.assign(trade=0), WIDE.assign(trade=0), other_label="new")
+    assert "opens no trade, and neither does the baseline" in outcome.summary
+    assert "interval" not in outcome.summary
+    assert "neither it nor the baseline opens a trade" in outcome.best.reasons[0]
+    assert str(next(iter(_delta_table(outcome).columns[-1].cells))) == "both aside"
+    assert [list(column.cells)[-1] for column in _variant_table(outcome).columns[1:4]] == ["n/a"] * 3
+
+
+def test_the_summary_gives_the_commonest_cause_of_missing_cells():
+    reason = "in the rows of clock, blocked by forensics: a score of 0.{} is too high. Mend it."
+    missing = [MissingCell("A", 1, "it failed"), *(MissingCell("B", n, reason.format(n)) for n in (1, 2, 3))]
+    assert evaluate_study([], missing, ONE_VARIANT).summary.endswith(
+        "B fold 1, like 2 more, is left out: in the rows of clock, blocked by forensics: "
+        "a score of 0.1 is too high."
+    )
+
+
+def test_many_models_are_counted_and_not_named():
+    same = BETTER.assign(signal=BASELINE["signal"].to_numpy(), trade=BETTER["signal"])
+    copies = (same.assign(variant=f"v{number}") for number in range(7))
+    outcome = compare(pd.concat([BASELINE.assign(trade=False), *copies]), cost_bps=2)
+    assert outcome.money.startswith("7 of the 8 models made money")
+    assert "by AUC, 7 variants (v0 among them) look better" in outcome.summary
 
 
 def test_another_label_is_judged_on_money_and_leaves_the_other_figures_alone():

@@ -20,7 +20,7 @@ IS_BETTER = TABLE["variant"] == "better"
     [
         (EVEN + 8, "LOSES", "No model makes money"),
         (EVEN + 1, "NOT_SHOWN", "a gain is not ruled out"),
-        (EVEN - 0.1, "NOT_SHOWN", "could be luck"),
+        (EVEN - 0.1, "NOT_SHOWN", "within the margin of error"),
         (EVEN - 8, "PROFITABLE", "better made money"),
     ],
 )

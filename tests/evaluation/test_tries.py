@@ -5,9 +5,12 @@ import pandas as pd
 import pytest
 
 from cvn_assets import compare
+from cvn_assets.evaluation.outcome import evaluate_study
+from cvn_assets.evaluation.predictions_file import StudyTerms
+from cvn_assets.evaluation.tries import WiderSearch
 from cvn_assets.settings.limits import METRICS
 from tests.evaluation.looks import SKILL, Trials
-from tests.evaluation.studies import Market
+from tests.evaluation.studies import ONE_VARIANT, Market, scored_cells
 
 MARKET = Market(cryptos=2, rows=400)
 
@@ -20,6 +23,26 @@ def test_a_modest_lift_and_a_modest_profit_do_not_outlast_many_tries():
     assert later.best.p_bh == pytest.approx(min(400 * first.best.p_value, 1))
     assert later.best.smallest_detectable_lift > first.best.smallest_detectable_lift
     assert "with 400 variants tried, a gain of this size could be luck" in later.summary
+
+
+def test_earlier_baselines_count_against_a_profit_but_not_against_a_lift():
+    table, wider = MARKET.predictions(0, none=0.1, standard=0.3), WiderSearch(variants=7, models=398)
+    settings = ONE_VARIANT.changed(trading={"cost_bps": 2})
+    first, later = (
+        evaluate_study(scored_cells(table), [], settings, wider=one) for one in (WiderSearch(), wider)
+    )
+    assert (first.profitable, first.notes, later.profitable, later.tries) == (["standard"], [], [], 1)
+    assert later.best.p_bh == first.best.p_bh
+    assert "7 variants were tried" in later.notes[0]
+    assert "all 400 models" in later.notes[0]
+    table.attrs["cvn_study"] = StudyTerms(cost_bps=2, wider=wider).model_dump_json()
+    assert (compare(table).profitable, compare(table).notes) == ([], later.notes)
+
+
+def test_a_variant_added_to_a_studys_table_is_one_more_try():
+    table = MARKET.predictions(0, studied=0.3, added=0.3)
+    table.attrs["cvn_study"] = StudyTerms(tries=40, rows={"none": 4000, "studied": 4000}).model_dump_json()
+    assert compare(table).tries == 41
 
 
 def test_hopeless_variants_do_not_help_a_modest_one_through():

@@ -8,6 +8,7 @@ import pytest
 
 from cvn_assets import compare
 from cvn_assets.errors import InputError, StaleError
+from cvn_assets.evaluation.tries import WiderSearch
 from cvn_assets.pipeline.adopting import decided_study
 from cvn_assets.pipeline.capturing import load_table
 from cvn_assets.pipeline.deciding import load_outcome
@@ -101,6 +102,39 @@ def test_each_baseline_has_a_count_of_its_own_under_any_name(home):
     assert tries(home, {"deep": deep}, gate={"baseline": "deep"}) == 1
     assert tries(home, {**off, "other": deep, "a": {"gamma": 1}}, gate={"baseline": "other"}) == 2
     assert tries(home, {}) == 3
+
+
+def wider(home, variants, **others):
+    enter_study(study := scored(home, variants, **others), None)
+    return judged_cells(study, None).value.wider
+
+
+def test_every_edit_of_the_baseline_is_one_more_model(home):
+    edits = [
+        {},
+        {"label": {"take_profit_atr": 6, "stop_loss_atr": 0.2, "horizon_bars": 48}},
+        {"trees": {"max_depth": 2}},
+        {"trees": {"seed": 1}},
+        {"calibration": {"method": "beta"}},
+    ]
+    assert [wider(home, {}, **edit).models for edit in edits] == [0, 1, 2, 3, 4]
+    assert wider(home, {}, trading={"cost_bps": 1}) == WiderSearch(models=4)
+
+
+def test_naming_another_baseline_forgets_no_model_and_counts_none_twice(home):
+    variants = {"a": {"gamma": 1}, "b": {"gamma": 2}}
+    assert wider(home, variants) == WiderSearch()
+    assert wider(home, {"a": {"gamma": 1}}, gate={"baseline": "a"}) == WiderSearch(variants=2, models=1)
+    assert wider(home, {}, synthetic={"seed": 1}) == WiderSearch()
+
+
+def test_an_edit_of_the_baselines_own_function_is_one_more_model(home, tmp_path):
+    counts = []
+    for bars in (5, 7, 5):
+        code = f"def make(candles):\n    return candles['close'].pct_change({bars}).rename('mine')\n"
+        (tmp_path / "mine.py").write_text(code)
+        counts.append(wider(home, {}, features={"extra": f"{tmp_path / 'mine.py'}:make"}).models)
+    assert counts == [0, 1, 1]
 
 
 def test_only_other_data_starts_afresh(home):

@@ -123,16 +123,30 @@ def test_the_leaderboard_ranks_the_variants_and_gives_all_four_intervals(outcome
             assert f"{measure.number(delta.value)} {measure.span(delta.ci95)}".replace("-", "−") in board
 
 
-def test_a_lower_log_loss_is_drawn_and_coloured_as_better():
+def test_a_lower_log_loss_is_drawn_left_of_zero_and_coloured_as_better():
     found = compare(SMALL.predictions(0, better=0.6), limits={"metric": "log_loss"})
     value = found.best.deltas["log_loss"].value
 
     assert value < 0
-    assert delta_axes(found)["log_loss"].share(value) > 0.5
+    assert delta_axes(found)["log_loss"].share(value) < 0.5
     assert re.findall(r'class="delta (\w+) decides" data-title="([^"]+)', page := page_of(found)) == [
         ("better", "Δ log loss")
     ]
     assert 'class="worse">−0.0' not in page
+
+
+def test_models_that_both_stand_aside_get_no_interval_and_a_variant_called_none_is_no_headline_of_nothing():
+    page = page_of(compare(SMALL.predictions(0, other=0.01).assign(trade=0), "other"))
+    assert "no trades both stand aside" in words(page, "leaderboard")
+    assert "+0.0 to +0.0" not in page
+    assert "the variant 'none'" in unescape(re.findall(r"<h1>(.*?)</h1>", page)[0]).lower()
+
+
+def test_curves_end_in_the_order_of_the_leaderboard(outcome):
+    names = [one.name for one in equity_section(outcome, None, {"none": "red"}).models]
+    assert names == ["none", "better", "same", "worse"]
+    backwards = outcome.model_copy(update={"variants": outcome.variants[::-1]})
+    assert [one.name for one in equity_section(backwards, None, {"none": "red"}).models] == names
 
 
 def test_an_outlier_runs_off_the_scale_and_squeezes_no_interval(outcome):

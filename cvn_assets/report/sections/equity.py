@@ -46,7 +46,11 @@ def equity_section(outcome: Outcome, holding: NDArray | None, colours: Mapping[s
     """The models in `colours` are drawn, if they trade."""
     equity = outcome.equity
     assert equity is not None
-    trading = [model.variant for model in outcome.models if model.profit and model.profit.n_trades]
+    trading = [
+        model.variant
+        for model in (outcome.baseline, *outcome.ranked)
+        if model.profit and model.profit.n_trades
+    ]
     steps = np.array(equity.steps, float)
     benchmarks = [
         Line(name, colour, steps, _in_bps(curve), is_backdrop=True)

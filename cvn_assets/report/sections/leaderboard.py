@@ -22,10 +22,10 @@ def spell_changes(differences: Mapping[str, Any]) -> list[str]:
 
 
 def delta_axes(outcome: Outcome) -> dict[Metric, Axis]:
-    """Zero is in the middle of each, and better is to the right."""
+    """Zero is in the middle of each. None is mirrored, so a drawing reads like the figures above it."""
     axes = {}
     for metric in METRICS:
-        reach = outcome.measure(metric).sign * _reach([one.deltas[metric] for one in outcome.variants])
+        reach = _reach([one.deltas[metric] for one in outcome.variants])
         axes[metric] = Axis(-reach, reach)
     return axes
 
