@@ -39,9 +39,11 @@ def test_a_setting_that_is_changed_and_changed_back_computes_nothing(finished):
 
     again = finished.run()
 
-    assert (second["cells"]["computed"], again["cells"]["computed"], again["study"]) == (4, 0, first)
-    newest, older = history(finished)
-    assert (newest["study"], older["study"], newest["out_of_date"]) == (first, second["study"], None)
+    assert (second["cells"]["computed"], again["cells"]["computed"]) == (4, 0)
+    # It is decided again, as its claims of profit must now allow for the models of the second.
+    newest, older, oldest = history(finished)
+    assert [one["study"] for one in (newest, older, oldest)] == [again["study"], second["study"], first]
+    assert newest["out_of_date"] is None
     assert (newest["changes"], older["changes"]) == (["trees.max_depth: 2 → 4"], ["trees.max_depth: 4 → 2"])
     pd.testing.assert_frame_equal(finished.results(), results)
     assert not pd.read_parquet(older["results"]).equals(results)
@@ -52,7 +54,7 @@ def test_a_setting_that_is_changed_and_changed_back_computes_nothing(finished):
     assert f"Would remove {second['study']}" in command(finished, "prune", "--dry-run")
     assert snapshot(finished.home / "store") == before
     command(finished, "prune")
-    assert [entry["study"] for entry in history(finished)] == [first]
+    assert [entry["study"] for entry in history(finished)] == [again["study"]]
     assert len(snapshot(finished.home / "store")) < 0.8 * len(before)
     assert finished.run()["cells"]["computed"] == 0
 
