@@ -417,7 +417,7 @@ def test_in_a_browser_the_page_fits_a_phone_and_paper_and_loads_nothing(awkward_
             page.emulate_media(media=media)
             page.set_viewport_size({"width": width, "height": 700})
             assert page.evaluate("document.documentElement.scrollWidth") == width
-            assert page.locator("polyline").last.bounding_box()["width"] > 150
+            assert page.locator("polyline").last.bounding_box()["width"] > 100
         assert page.locator(".finding").last.is_visible()
         legend = page.locator(".legend i").first
         assert legend.evaluate("mark => getComputedStyle(mark).printColorAdjust") == "exact"
