@@ -66,7 +66,7 @@ def _print_csv(bars: "pd.DataFrame") -> None:
 
 def _print_summary(title: str, bars: "pd.DataFrame") -> None:
     from cvn_assets.market.quality import describe_candles
-    from cvn_assets.market.timeframe import timeframe_name
+    from cvn_assets.settings.durations import duration_name
 
     summary = describe_candles(bars)
     first = ", ".join(f"{name} {value:.10g}" for name, value in bars.iloc[0].items())
@@ -74,7 +74,7 @@ def _print_summary(title: str, bars: "pd.DataFrame") -> None:
     print(title)
     print(f"  bars       {summary.bars:,}")
     print(f"  range      {summary.first:{_MINUTE}} to {summary.last:{_MINUTE}} UTC")
-    print(f"  step       {timeframe_name(summary.step)}")
+    print(f"  step       {duration_name(summary.step)}")
     print(f"  first bar  {first}")
     print(
         f"  extremes   largest move in a bar {summary.largest_bar_move:.1%}, zero-volume bars"

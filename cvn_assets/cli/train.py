@@ -99,7 +99,7 @@ def _as_text(output: Path, summary: dict[str, Any]) -> str:
     recipe = Recipe.checked(summary["recipe"])
     lines = [
         f"Saved {output}.",
-        f"Recipe       {', '.join([summary['variant'], *describe_choices(recipe)])}",
+        f"Recipe       {', '.join(dict.fromkeys([summary['variant'], *describe_choices(recipe)]))}",
         f"Loss         {recipe.loss.description}; from {summary['source']}",
         "Trees        {best_iteration}".format(**summary),
         "Calibration  {calibration}; BUY from a probability of {theta:.4f}".format(**summary),

@@ -12,9 +12,8 @@ import pandas as pd
 from cvn_assets.dataset.features import are_built_in
 from cvn_assets.dataset.fold import Fold, Split, as_records
 from cvn_assets.errors import InputError
-from cvn_assets.market.timeframe import timeframe_name
 from cvn_assets.settings.dataset import Features
-from cvn_assets.settings.durations import duration
+from cvn_assets.settings.durations import duration, duration_name
 
 _CLOCK_WORDS = re.compile("hour|minute|clock")
 
@@ -86,7 +85,7 @@ def without_paths(features: Features) -> Features:
 def timeframes_of(features: Features) -> dict[str, pd.Timedelta]:
     """By the name that their columns carry."""
     lengths = sorted(pd.Timedelta(duration(text)) for text in features.timeframes)
-    return {timeframe_name(length): length for length in lengths}
+    return {duration_name(length): length for length in lengths}
 
 
 def sources_of(features: Features) -> list[str]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cvn_assets.errors import InputError
 from cvn_assets.market.quality import bar_step
-from cvn_assets.market.timeframe import timeframe_name
+from cvn_assets.settings.durations import duration_name
 
 _FURTHEST_ZONE = pd.Timedelta(hours=26)
 _SIGMAS = 6
@@ -39,7 +39,7 @@ def check_clock(candles: pd.DataFrame, crypto: str, other: pd.DataFrame, name: s
             lag = sign * int(np.argmax(moves[sign * np.arange(reach + 1)]))
             if moves[lag] < moves[0] + noise:
                 continue
-            fit = f"moves with the candles of {name} from {timeframe_name(abs(lag) * step)} {word}"
+            fit = f"moves with the candles of {name} from {duration_name(abs(lag) * step)} {word}"
             if lag > 0 and (moves[lag] > _STRONGEST_LEAD or trading[lag] > max(trading[0], 0) + noise):
                 raise InputError(
                     f"{crypto} {fit} between {times[0]:%F} and {times[-1]:%F} (correlation"

@@ -14,7 +14,7 @@ from cvn_assets.dataset.features import (
 )
 from cvn_assets.errors import InputError
 from cvn_assets.market.quality import bar_step
-from cvn_assets.market.timeframe import timeframe_name
+from cvn_assets.settings.durations import duration_name
 
 _OF_ONE_BAR = ("body", "body_lag_1", "body_lag_2", "range", "volume")
 _RETURN_BARS = (4, 16, 96)
@@ -28,8 +28,7 @@ def market_features(candles: pd.DataFrame, other: pd.DataFrame, name: str) -> pd
     step, closes = bar_step(pd.DatetimeIndex(candles.index)), closes_of(candles)
     if len(other) > 1 and (found := bar_step(pd.DatetimeIndex(other.index))) != step:
         raise InputError(
-            f"features.market: {name} has {timeframe_name(found)} bars;"
-            f" give its {timeframe_name(step)} candles"
+            f"features.market: {name} has {duration_name(found)} bars; give its {duration_name(step)} candles"
         )
     own, theirs = Bars(candles), Bars(other)
     known_from = pd.DatetimeIndex(other.index) + step

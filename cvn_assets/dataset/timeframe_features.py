@@ -7,7 +7,7 @@ from cvn_assets.dataset.context import as_known_at, closes_of
 from cvn_assets.dataset.features import Bars, ratio
 from cvn_assets.errors import InputError
 from cvn_assets.market.quality import bar_step
-from cvn_assets.market.timeframe import timeframe_name
+from cvn_assets.settings.durations import duration_name
 
 # Short, because a year holds few daily candles and fewer weekly ones.
 _WINDOWS = (3, 8)
@@ -22,8 +22,8 @@ def timeframe_features(candles: pd.DataFrame, length: pd.Timedelta) -> pd.DataFr
     step, closes = bar_step(pd.DatetimeIndex(candles.index)), closes_of(candles)
     if length <= step or length % step:
         raise InputError(
-            f"features.timeframes: {timeframe_name(length)} is not a whole number of {timeframe_name(step)}"
-            f" bars, two or more; choose one that is, such as {timeframe_name(4 * step)}"
+            f"features.timeframes: {duration_name(length)} is not a whole number of {duration_name(step)}"
+            f" bars, two or more; choose one that is, such as {duration_name(4 * step)}"
         )
     return as_known_at(closes, _features(_slower_candles(Bars(candles), closes, length, step)), length)
 

@@ -14,8 +14,8 @@ from cvn_assets.io.limits import check_size
 from cvn_assets.market.columns import COINS, COLUMNS, MENDED, MONEY, PRICES, UNIT
 from cvn_assets.market.pages import read_pages
 from cvn_assets.market.quality import bar_step
-from cvn_assets.market.timeframe import timeframe_name
 from cvn_assets.market.volume import find_unit_change
+from cvn_assets.settings.durations import duration_name
 
 _ROUNDING = 1e-9
 """Two values this close, relatively, are one number that two programs wrote."""
@@ -110,9 +110,7 @@ def _refuse_different_steps(parts: dict[str, pd.DataFrame]) -> None:
     times = {source: pd.DatetimeIndex(bars["time"]).unique().sort_values() for source, bars in parts.items()}
     sources = {bar_step(index): source for source, index in times.items() if len(index) > _FEWEST_TO_JUDGE}
     if len(sources) > 1:
-        found = " but ".join(
-            f"{source} holds {timeframe_name(step)} bars" for step, source in sources.items()
-        )
+        found = " but ".join(f"{source} holds {duration_name(step)} bars" for step, source in sources.items())
         raise InputError(f"{found}; keep one timeframe, or put each file's timeframe in its name")
 
 
@@ -152,7 +150,7 @@ def _refuse_uneven_bars(bars: pd.DataFrame, step: pd.Timedelta) -> None:
     if len(crowded):
         raise InputError(
             f"{_place(bars, crowded[0])}: the bar of {_time(bars, crowded[0])} lies between two"
-            f" {timeframe_name(step)} bars; correct its time, or keep one timeframe per file"
+            f" {duration_name(step)} bars; correct its time, or keep one timeframe per file"
         )
     uneven = np.flatnonzero(spacing % step.value) + 1
     if len(uneven) > max(2, len(bars) / 10):

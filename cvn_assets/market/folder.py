@@ -18,7 +18,8 @@ from cvn_assets.market.markets import group_by_market
 from cvn_assets.market.names import CandleName, read_name, symbol_key
 from cvn_assets.market.quality import bar_step
 from cvn_assets.market.table import bars_of, candle_cells, is_empty_page
-from cvn_assets.market.timeframe import parse_timeframe, timeframe_name
+from cvn_assets.market.timeframe import parse_timeframe
+from cvn_assets.settings.durations import duration_name
 
 _UNREAD_SUFFIXES = (
     "",
@@ -82,7 +83,7 @@ def find_candle_files(folder: Path, timeframe: str | None = None) -> CandleFolde
     left_out, spare = {}, {}
     for path, step in steps.items():
         if step != wanted and symbol_key(names[path]) in symbols:
-            spare[path] = f"{timeframe_name(step)} bars"
+            spare[path] = f"{duration_name(step)} bars"
         elif step != wanted:
             left_out[path] = f"{names[path].symbol} is left out, as it has no {timeframe} bars"
     return CandleFolder(files, left_out | ignored | spare, notes)
@@ -163,7 +164,7 @@ def _is_lost(path: Path, usual_suffixes: set[str]) -> bool:
 
 
 def _choose_step(folder: Path, timeframe: str | None, steps: set[pd.Timedelta]) -> pd.Timedelta | None:
-    held = [timeframe_name(step) for step in sorted(steps)]
+    held = [duration_name(step) for step in sorted(steps)]
     if timeframe is None:
         if len(steps) > 1:
             raise InputError(

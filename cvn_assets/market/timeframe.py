@@ -2,13 +2,9 @@
 
 import pandas as pd
 
-from cvn_assets.settings.durations import duration_name, parse_duration
+from cvn_assets.settings.durations import parse_duration
 
 
 def parse_timeframe(text: str) -> pd.Timedelta | None:
     length = parse_duration(text)
     return None if length is None else pd.Timedelta(length).as_unit("ns")
-
-
-def timeframe_name(step: pd.Timedelta) -> str:
-    return duration_name(step)

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from cvn_assets.evaluation.statements import listed
-from cvn_assets.market.timeframe import timeframe_name
 from cvn_assets.pipeline import names
 from cvn_assets.pipeline.calendar import data_notes
 from cvn_assets.pipeline.capturing import load_table
@@ -23,6 +22,7 @@ from cvn_assets.pipeline.stage import Given, Origin
 from cvn_assets.report.sections.importance import mean_shares
 from cvn_assets.report.study import render_report
 from cvn_assets.report.study_inputs import Earlier, Measured, ReportContext, ReportedCell
+from cvn_assets.settings.durations import duration_name
 from cvn_assets.settings.study import Settings
 from cvn_assets.store.artefacts import Artefact, Output
 from cvn_assets.store.bucket import STORE_VARIABLE
@@ -123,7 +123,7 @@ def _timeframes(scored: Mapping[str, Artefact], candles: Mapping[str, Artefact])
         scores = load_scores(stored)[0]
         if scores.clock == "time" and len(gaps := np.diff(np.unique(scores.time))):
             steps.add(pd.Timedelta(np.quantile(gaps, 0.5, method="lower")))
-    return list(map(timeframe_name, sorted(steps)))
+    return list(map(duration_name, sorted(steps)))
 
 
 def load_text(stored: Artefact) -> str:

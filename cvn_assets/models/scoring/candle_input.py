@@ -14,12 +14,12 @@ from cvn_assets.dataset.timeframe_features import SLOW_WARM_UP_BARS
 from cvn_assets.errors import InputError, MissingFeatureError
 from cvn_assets.events import log_event
 from cvn_assets.market.quality import bar_step, describe_candles
-from cvn_assets.market.timeframe import timeframe_name
 from cvn_assets.models.model_file.provenance import Provenance
 from cvn_assets.models.model_file.record import TrainingRecord
 from cvn_assets.models.scoring.given_context import GivenContext, checked_candles
 from cvn_assets.models.scoring.recognition import check_context, check_crypto, check_extra
 from cvn_assets.settings.dataset import Features
+from cvn_assets.settings.durations import duration_name
 
 
 def candle_features(
@@ -114,8 +114,8 @@ def _require_same_bars(record: TrainingRecord, provenance: Provenance, candles: 
     trained, given = pd.Timedelta(seconds=record.bar_seconds), bar_step(pd.DatetimeIndex(candles.index))
     if given != trained:
         raise InputError(
-            f"the model was trained on {timeframe_name(trained)} bars and these are"
-            f" {timeframe_name(given)} bars; give {timeframe_name(trained)} candles"
+            f"the model was trained on {duration_name(trained)} bars and these are"
+            f" {duration_name(given)} bars; give {duration_name(trained)} candles"
         )
 
 

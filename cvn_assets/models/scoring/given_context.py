@@ -16,10 +16,10 @@ from cvn_assets.market.candles import read_candle_files, read_candles
 from cvn_assets.market.columns import COLUMNS, PRICES
 from cvn_assets.market.folder import find_candle_files
 from cvn_assets.market.quality import bar_step
-from cvn_assets.market.timeframe import timeframe_name
 from cvn_assets.models.model_file.provenance import Provenance
 from cvn_assets.models.scoring.crypto_names import is_same_crypto
 from cvn_assets.settings.dataset import Features
+from cvn_assets.settings.durations import duration_name
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class GivenContext:
     def _candles(self, name: str, times: pd.DatetimeIndex) -> pd.DataFrame:
         if isinstance(self.market, Path | str):
             folder = Path(self.market).expanduser()
-            if paths := find_candle_files(folder, timeframe_name(bar_step(times))).files.get(name):
+            if paths := find_candle_files(folder, duration_name(bar_step(times))).files.get(name):
                 return read_candle_files(paths)
             raise InputError(f"the model reads the candles of {name}, and {folder} holds none; add them")
         if name not in self.market:
