@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pandas as pd
@@ -82,9 +83,9 @@ def family(pid):
     return found
 
 
-@pytest.fixture(scope="module")
-def ui(tmp_path_factory):
-    ui = WarmUi.of(tmp_path_factory.mktemp("warm"), QUICK)
+@contextmanager
+def running_ui(folder):
+    ui = WarmUi.of(folder, QUICK)
     with (ui.study.folder / "servers.log").open("w") as log:
         ui.process = ui.study.start("ui", "--port", ui.port, "--workers", 2, stdout=log, stderr=log)
     with ui.process:
@@ -93,6 +94,18 @@ def ui(tmp_path_factory):
             yield ui
         finally:
             ui.process.kill()
+
+
+@pytest.fixture(scope="module")
+def ui(tmp_path_factory):
+    with running_ui(tmp_path_factory.mktemp("warm")) as shared:
+        yield shared
+
+
+@pytest.fixture
+def own_ui(tmp_path):
+    with running_ui(tmp_path) as own:
+        yield own
 
 
 def train_endlessly(ui, settings=""):
@@ -162,7 +175,8 @@ def test_a_run_that_is_only_starting_is_cancelled(ui):
     assert ui.finish(run) == "CANCELED"
 
 
-def test_kill_9_leaves_no_process(ui):
+def test_kill_9_leaves_no_process(own_ui):
+    ui = own_ui
     train_endlessly(ui)
     _, pid = ui.train(1)
     processes = family(ui.process.pid)
