@@ -154,7 +154,8 @@ def test_a_failed_run_prints_no_traceback_in_the_terminal(ui):
 def test_a_run_that_heeds_no_interrupt_is_cancelled(ui):
     (ui.study.folder / "mine.py").write_text(DEAF)
     run = ui.launch_fold(1)
-    wait_for((ui.study.folder / "stuck").exists)
+    # A sensor may call the function before the run has started.
+    wait_for(lambda: (ui.study.folder / "stuck").exists() and "Started execution of step" in ui.log(run))
 
     ui.cancel(run)
 
