@@ -2,6 +2,7 @@
 
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -194,8 +195,9 @@ def test_ctrl_c_inside_catboost_is_still_an_interrupt(where, monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(f"cvn_assets.models.learners.catboost_hooks.{where}", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        fit_on(FOLD, learner="catboost")
+    # CatBoost leaves the exception set on its thread, where every later failure would cite it.
+    with ThreadPoolExecutor(1) as thread, pytest.raises(KeyboardInterrupt):
+        thread.submit(fit_on, FOLD, learner="catboost").result()
 
 
 def test_without_catboost_the_error_names_the_extra(monkeypatch):

@@ -47,10 +47,11 @@ class Dagster:
         return statuses and statuses[partition] and statuses[partition].value
 
     def tick(self, sensor, cursor=None):
-        context = dg.build_sensor_context(
+        # Left to the collector, the context would close late and put a dead instance in Dagster's globals.
+        with dg.build_sensor_context(
             cursor=cursor, definitions=self.definitions, instance_ref=self.instance.get_ref()
-        )
-        return self.definitions.resolve_sensor_def(sensor).evaluate_tick(context)
+        ) as context:
+            return self.definitions.resolve_sensor_def(sensor).evaluate_tick(context)
 
 
 def made(result):
