@@ -88,8 +88,10 @@ def _on_change(
         if not is_free:
             return waiting
         try:
-            busy, inputs = is_busy(instance), inputs_version(home)
-            state = inputs if busy else f"{inputs}-{_work_version(instance, home)}"
+            # In this order, a run that starts meanwhile is either seen at work or counts as the next change.
+            work, busy = _work_version(instance, home), is_busy(instance)
+            inputs = inputs_version(home)
+            state = inputs if busy else f"{inputs}-{work}"
             if (context.cursor or "").startswith(state):
                 return dg.SensorResult(skip_reason="Nothing has changed.")
             return ((while_busy if busy else act)() or waiting)._replace(cursor=state)
