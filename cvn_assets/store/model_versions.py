@@ -1,0 +1,163 @@
+"""Each crypto's model versions, as a numbered log in which nothing is ever rewritten.
+
+The last entry names the current version. An entry appears whole or not at all, and only after its model file,
+so neither a reader nor a kill can meet half a change.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, ValidationError
+
+from cvn_assets.errors import InputError
+from cvn_assets.settings.training import Recipe
+from cvn_assets.store.fingerprints import digest
+from cvn_assets.store.home import Home, crypto_of, key_of
+from cvn_assets.store.locks import locked
+
+LOG_FORMAT = 1
+_ENTRY = f"{'[0-9]' * 6}.json"
+Action = Literal["refit", "rollback"]
+
+
+class Refit(BaseModel):
+    """How a model was made, and on what evidence."""
+
+    made_from: str
+    """The fingerprint of its rows, recipe and code."""
+    variant: str
+    recipe: Recipe
+    bar_seconds: int
+    trained_from: AwareDatetime
+    trained_until: AwareDatetime
+    """The time of the last val row."""
+    candles_until: AwareDatetime
+    """The close of the newest candle that it has seen, through features or labels."""
+    study: str | None = None
+    evidence: dict[str, Any] | None = None
+    """What that study said of the recipe."""
+    checks: dict[str, Any] = {}
+    """What F1 to F6 found on its fold."""
+    health: dict[str, Any] | None = None
+    """What its health is judged against."""
+
+
+class ModelVersion(Refit):
+    crypto: str
+    number: int
+    previous: int | None
+    """The version that it replaced."""
+    model_digest: str
+
+
+class _Stamp(BaseModel):
+    format: int = LOG_FORMAT
+
+
+class Entry(_Stamp):
+    action: Action
+    at: AwareDatetime
+    version: ModelVersion
+    """The one that is current from then on."""
+
+
+@dataclass(frozen=True)
+class ModelLog:
+    home: Home
+    crypto: str
+
+    def current(self) -> ModelVersion | None:
+        return next(self.lineage(), None)
+
+    def lineage(self) -> Iterator[ModelVersion]:
+        """The current version, the one that it replaced, and so on. None of them was rolled back."""
+        later = None
+        for entry in self.entries():
+            if later is None or entry.version.number == later.previous:
+                yield (later := entry.version)
+
+    def versions(self) -> list[ModelVersion]:
+        """Every one, newest first."""
+        return [entry.version for entry in self.entries() if entry.action == "refit"]
+
+    def entries(self) -> Iterator[Entry]:
+        """Newest first. A damaged one is an error, as skipping it could bring back a rejected model."""
+        return map(self._read_entry, sorted(self._entry_paths(), reverse=True))
+
+    def promote(self, refit: Refit, model: bytes) -> ModelVersion:
+        """Keep a new model, and make it the current one."""
+        with locked(self.home, self._lock):
+            current = self.current()
+            version = ModelVersion(
+                **dict(refit),
+                crypto=self.crypto,
+                number=len(self.versions()) + 1,
+                previous=current.number if current else None,
+                model_digest=digest(model),
+            )
+            self.home.mirror.write(self.model_path(version), model)
+            self._append("refit", version)
+        return version
+
+    def roll_back(self) -> tuple[ModelVersion, ModelVersion]:
+        """Returns the version that was current, and the one that now is."""
+        with locked(self.home, self._lock):
+            lineage = self.lineage()
+            if (undone := next(lineage, None)) is None:
+                raise InputError(f"{self.crypto} has no model to roll back; `cvn refit` makes one")
+            if (restored := next(lineage, None)) is None:
+                raise InputError(
+                    f"{self.crypto} has no model before version {undone.number}, its current one"
+                )
+            self.read_model(restored)
+            self._append("rollback", restored)
+        return undone, restored
+
+    def model_path(self, version: ModelVersion) -> Path:
+        return self._folder / f"{key_of(version.model_digest)}.cvn"
+
+    def read_model(self, version: ModelVersion) -> bytes:
+        path = self.model_path(version)
+        for place in dict.fromkeys([self.home.local, self.home]):
+            if (content := place.mirror.read(path)) and digest(content) == version.model_digest:
+                return content
+        raise InputError(
+            f"{self.home.mirror.place(path)} is missing or damaged; `cvn refit` makes a new model"
+        )
+
+    def _append(self, action: Action, version: ModelVersion) -> None:
+        number = max((int(path.stem) for path in self._entry_paths()), default=0) + 1
+        content = Entry(action=action, at=datetime.now(UTC), version=version).model_dump_json(indent=1)
+        self.home.mirror.write(self._folder / f"{number:06}.json", content.encode(), must_be_new=True)
+
+    def _read_entry(self, path: Path) -> Entry:
+        content, place = self.home.mirror.read(path) or b"", self.home.mirror.place(path)
+        try:
+            if _Stamp.model_validate_json(content).format > LOG_FORMAT:
+                raise InputError(f"{place} was written by a newer release of cvn; upgrade to open it")
+            return Entry.model_validate_json(content)
+        except ValidationError:
+            raise InputError(f"{place} is damaged; restore it, or delete it to forget that change") from None
+
+    def _entry_paths(self) -> list[Path]:
+        return list(self.home.mirror.sizes(self._folder, _ENTRY))
+
+    @property
+    def _folder(self) -> Path:
+        return _models_folder(self.home) / key_of(self.crypto)
+
+    @property
+    def _lock(self) -> str:
+        return f"model-{key_of(self.crypto)}"
+
+
+def cryptos_with_models(home: Home) -> list[str]:
+    entries = home.mirror.sizes(_models_folder(home), f"*/{_ENTRY}")
+    return sorted({crypto_of(path.parent.name) for path in entries})
+
+
+def _models_folder(home: Home) -> Path:
+    return home.store.root / "models"
