@@ -1,0 +1,137 @@
+"""What the latest finished study says of a recipe's profit, and whether it speaks for today's inputs."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property, lru_cache
+
+import pandas as pd
+
+from cvn_assets.dataset.walk_forward import window_of
+from cvn_assets.errors import CvnError
+from cvn_assets.evaluation.results import Outcome
+from cvn_assets.live.inputs import LiveInputs
+from cvn_assets.live.sameness import is_same_recipe, what_differs
+from cvn_assets.models.model_file.provenance import Provenance
+from cvn_assets.pipeline.branches import branches_of
+from cvn_assets.pipeline.capturing import PROVENANCE_FILE
+from cvn_assets.settings.study import Settings
+from cvn_assets.settings.training import Recipe
+from cvn_assets.store.history import Manifest, manifests
+from cvn_assets.store.home import DECISION, Cell, Home, folder_of
+from cvn_assets.store.stored_settings import StoredSettings
+
+
+@dataclass(frozen=True)
+class Judgement:
+    manifest: Manifest | None
+    variant: str | None
+    """The name under which that study judged this very recipe, on these candles."""
+    why_not: str | None
+    """Why its profit is not shown. None if it is."""
+
+    @property
+    def is_profitable(self) -> bool:
+        return self.why_not is None
+
+
+def judgement_of(
+    home: Home, recipe: Recipe, crypto: str, at: datetime | None = None, *, inputs: LiveInputs | None = None
+) -> Judgement:
+    """By the latest study whose test rows had all ended by `at`. `inputs` saves reading the files again."""
+    inputs = inputs or LiveInputs(home, StoredSettings.read(home).updated(None, None, None).settings, at)
+    return judge(Studies(home).latest(at), recipe, crypto, inputs)
+
+
+class FinishedStudy:
+    def __init__(self, home: Home, manifest: Manifest) -> None:
+        self.home, self.manifest = home, manifest
+
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings.checked(self.manifest.settings)
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        return _outcome(self.home.store.read(self.manifest.files[DECISION]))
+
+    @cached_property
+    def end(self) -> pd.Timestamp:
+        """Of its last test window. Without a calendar, it may have seen all up to the time it finished."""
+        folds = [int(part) for path in self.manifest.files if (part := _fold_in(path)).isdigit()]
+        if not (folds and self.settings.walk_forward.first_test):
+            return pd.Timestamp(self.manifest.finished)
+        return window_of(self.settings.walk_forward, max(folds))[-1]
+
+    @cached_property
+    def recipes(self) -> dict[str, Recipe]:
+        return {name: self.settings.recipe_of(name) for name in self.settings.variant_names}
+
+    def provenance(self, cell: Cell, variant: str) -> Provenance | None:
+        stored = self.manifest.files.get(folder_of(cell) + self._folders[variant] + PROVENANCE_FILE)
+        return Provenance.model_validate_json(self.home.store.read(stored)) if stored else None
+
+    @cached_property
+    def _folders(self) -> dict[str, str]:
+        return {name: branch.folder for name, branch in branches_of(self.settings).items()}
+
+
+class Studies:
+    """The home's finished studies. Each is read once, and only if it is asked for."""
+
+    def __init__(self, home: Home) -> None:
+        self._unread = (FinishedStudy(home, manifest) for _, manifest in manifests(home))
+        self._read: list[FinishedStudy] = []
+
+    def latest(self, at: datetime | None = None) -> FinishedStudy | None:
+        while not (ended := [study for study in self._read if at is None or study.end <= at]):
+            if (study := next(self._unread, None)) is None:
+                return None
+            self._read.append(study)
+        return ended[0]
+
+
+def judge(study: FinishedStudy | None, recipe: Recipe, crypto: str, inputs: LiveInputs) -> Judgement:
+    if study is None:
+        return Judgement(None, None, "no finished study shows that the recipe is profitable")
+    try:
+        variant, why_not = _verdict(study, recipe, crypto, inputs)
+    except (CvnError, OSError) as error:
+        variant, why_not = None, f"the study's verdict cannot be checked: {error}"
+    return Judgement(study.manifest, variant, why_not)
+
+
+def _verdict(
+    study: FinishedStudy, recipe: Recipe, crypto: str, inputs: LiveInputs
+) -> tuple[str | None, str | None]:
+    if not study.settings.walk_forward.first_test:
+        return None, "the study is of fold files, or of an earlier release"
+    if not (names := [name for name, judged in study.recipes.items() if is_same_recipe(judged, recipe)]):
+        return None, "the study does not judge this recipe"
+    if not (folds := [int(cell.fold) for cell in study.outcome.cells if cell.crypto == crypto]):
+        return None, "the study scored no fold of this crypto"
+    # Recipes that differ only in where their files lie are told apart by their values.
+    table, cell = inputs.features(crypto, recipe), Cell(crypto, max(folds))
+    for name in names:
+        provenance = study.provenance(cell, name)
+        if provenance is None:
+            return None, "the study kept no record of its rows"
+        if not (difference := what_differs(provenance, list(table.columns), table, recipe.features)):
+            return name, _why_no_profit(study.outcome, name)
+    return None, f"the study is of other data, as {difference}"
+
+
+def _why_no_profit(outcome: Outcome, variant: str) -> str | None:
+    if variant in outcome.profitable:
+        return None
+    profit = next(model.profit for model in outcome.models if model.variant == variant)
+    return f"the study does not list '{variant}' as profitable" + (f" ({profit.reason})" if profit else "")
+
+
+def _fold_in(path: str) -> str:
+    """Of `cells/<crypto>/<fold>/...`."""
+    return "".join(path.split("/", 3)[2:3])
+
+
+@lru_cache(maxsize=4)
+def _outcome(content: bytes) -> Outcome:
+    return Outcome.model_validate_json(content)
