@@ -52,6 +52,7 @@ for name in (
     "train",
     "predict",
     "lock",
+    "refit",
     "rollback",
     "history",
     "prune",

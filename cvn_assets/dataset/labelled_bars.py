@@ -28,10 +28,11 @@ class LabelledBars:
         self._tradable = self._features.iloc[:, :0].loc[: candles.index[-1] - self._horizon]
 
     def fold(self, window: Window) -> Fold:
+        """A test window of no length gives a fold of train and val alone."""
         # Purging by the whole horizon, not by each trade's exit, keeps the outcome out of the choice of rows.
-        spans = [(start, end - self._horizon) for start, end in pairwise(window)]
+        spans = [(start, end - self._horizon) for start, end in pairwise(dict.fromkeys(window))]
         splits = [self._split(*span) for span in spans]
-        for name, split, (start, end) in zip(SPLITS, splits, spans, strict=True):
+        for name, split, (start, end) in zip(SPLITS, splits, spans, strict=False):
             if not len(split):
                 raise InputError(
                     f"the candles have no usable bar from {start:%F} to {end:%F}, the {name} window; "
@@ -44,8 +45,8 @@ class LabelledBars:
             for rows, part in ((lost, "trade"), (cold, "features"))
             if rows
         )
-        train, val, test = splits
-        return Fold(tuple(self._features.columns), train, val, test, notes=notes)
+        train, val, *test = splits
+        return Fold(tuple(self._features.columns), train, val, test[0] if test else None, notes=notes)
 
     def _split(self, start: pd.Timestamp, end: pd.Timestamp) -> Split:
         labels = self._labels[_between(self._labels, start, end)]

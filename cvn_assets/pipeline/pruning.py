@@ -11,11 +11,12 @@ from cvn_assets.registry.baseline import adoptions
 from cvn_assets.store.batch_lock import sole_batch
 from cvn_assets.store.home import Home
 from cvn_assets.store.leases import leases
+from cvn_assets.store.model_versions import sole_refit
 from cvn_assets.store.pruning import Pruned, prune
 
 
 def prune_home(home: Home, keep: int, *, dry_run: bool) -> Pruned:
-    with sole_batch(home):
+    with sole_batch(home), sole_refit(home):
         if any(lease.is_held for lease in leases(home, "runs")):
             raise CvnError("a run from the UI is using the store; prune when it has ended")
         in_use: set[str] = set()

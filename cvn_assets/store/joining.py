@@ -14,6 +14,7 @@ from cvn_assets.store.history import merge_studies, peek_studies
 from cvn_assets.store.home import Home
 from cvn_assets.store.ledger import send_ledger
 from cvn_assets.store.locks import locked
+from cvn_assets.store.model_versions import ModelLog, cryptos_with_models
 from cvn_assets.store.stored_settings import StoredSettings
 
 BUCKET_FORMAT = 1
@@ -75,6 +76,8 @@ def _send(home: Home) -> None:
         list(pool.map(lambda name: store.add(local.read(name), name), objects))
         list(pool.map(lambda path: home.mirror.write(path, path.read_bytes()), local.notes() - store.notes()))
     send_ledger(home)
+    for crypto in cryptos_with_models(home.local):
+        ModelLog(home, crypto).send()
     studies = merge_studies(home)
     if home.settings_file.exists() and home.mirror.peek(home.settings_file) is None:
         StoredSettings.read(home.local).write(home)

@@ -5,14 +5,17 @@ so neither a reader nor a kill can meet half a change.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
-from cvn_assets.errors import InputError
+from cvn_assets.errors import InputError, LockRefusedError
+from cvn_assets.files import keep_copy
 from cvn_assets.settings.training import Recipe
 from cvn_assets.store.fingerprints import digest
 from cvn_assets.store.home import Home, crypto_of, key_of
@@ -21,6 +24,11 @@ from cvn_assets.store.locks import locked
 LOG_FORMAT = 1
 _ENTRY = f"{'[0-9]' * 6}.json"
 Action = Literal["refit", "rollback"]
+
+
+class CheckOutcome(BaseModel):
+    status: Literal["PASS", "FAIL", "SKIPPED"]
+    message: str
 
 
 class Refit(BaseModel):
@@ -39,8 +47,16 @@ class Refit(BaseModel):
     study: str | None = None
     evidence: dict[str, Any] | None = None
     """What that study said of the recipe."""
-    checks: dict[str, Any] = {}
+    checks: dict[str, CheckOutcome] = {}
     """What F1 to F6 found on its fold."""
+    suspected_columns: list[str] = []
+    """Those that may leak, in any of the rows that it learnt from."""
+    trusted_columns: list[str] = []
+    """Those that would be suspected, had the user not vouched for them."""
+    synthetic: bool = False
+    pooled_with: list[str] = []
+    """The other cryptos whose rows it learnt from."""
+    notes: list[str] = []
     health: dict[str, Any] | None = None
     """What its health is judged against."""
 
@@ -81,7 +97,14 @@ class ModelLog:
 
     def versions(self) -> list[ModelVersion]:
         """Every one, newest first."""
-        return [entry.version for entry in self.entries() if entry.action == "refit"]
+        return list(self._made())
+
+    def rolled_back(self) -> list[ModelVersion]:
+        """Those that were made after the current one."""
+        current = self.current()
+        return (
+            list(takewhile(lambda version: version.number > current.number, self._made())) if current else []
+        )
 
     def entries(self) -> Iterator[Entry]:
         """Newest first. A damaged one is an error, as skipping it could bring back a rejected model."""
@@ -91,10 +114,11 @@ class ModelLog:
         """Keep a new model, and make it the current one."""
         with locked(self.home, self._lock):
             current = self.current()
+            newest = next(self._made(), current)
             version = ModelVersion(
                 **dict(refit),
                 crypto=self.crypto,
-                number=len(self.versions()) + 1,
+                number=newest.number + 1 if newest else 1,
                 previous=current.number if current else None,
                 model_digest=digest(model),
             )
@@ -107,9 +131,9 @@ class ModelLog:
         with locked(self.home, self._lock):
             lineage = self.lineage()
             if (undone := next(lineage, None)) is None:
-                raise InputError(f"{self.crypto} has no model to roll back; `cvn refit` makes one")
+                raise LockRefusedError(f"{self.crypto} has no model to roll back; `cvn refit` makes one")
             if (restored := next(lineage, None)) is None:
-                raise InputError(
+                raise LockRefusedError(
                     f"{self.crypto} has no model before version {undone.number}, its current one"
                 )
             self.read_model(restored)
@@ -127,6 +151,27 @@ class ModelLog:
         raise InputError(
             f"{self.home.mirror.place(path)} is missing or damaged; `cvn refit` makes a new model"
         )
+
+    def send(self) -> None:
+        """Give the bucket the folder's own versions. Where the logs disagree, the bucket's holds."""
+        local, mirror = replace(self, home=self.home.local), self.home.mirror
+        with locked(self.home, self._lock):
+            models, held = (place.mirror.sizes(self._folder, "*.cvn") for place in (local.home, self.home))
+            for path in models.keys() - held.keys():
+                mirror.write(path, path.read_bytes())
+            shared = {path: mirror.peek(path) for path in sorted(local._entry_paths())}
+            lacking = [path for path, content in shared.items() if content != path.read_bytes()]
+            if any(shared[path] is not None for path in lacking):
+                # Newest first, so that the logs still disagree after an interruption.
+                for path in reversed(lacking):
+                    keep_copy(path)
+                    path.unlink()
+            else:
+                for path in lacking:
+                    mirror.write(path, path.read_bytes(), must_be_new=True)
+
+    def _made(self) -> Iterator[ModelVersion]:
+        return (entry.version for entry in self.entries() if entry.action == "refit")
 
     def _append(self, action: Action, version: ModelVersion) -> None:
         number = max((int(path.stem) for path in self._entry_paths()), default=0) + 1
@@ -152,6 +197,11 @@ class ModelLog:
     @property
     def _lock(self) -> str:
         return f"model-{key_of(self.crypto)}"
+
+
+def sole_refit(home: Home) -> AbstractContextManager[None]:
+    """Refits take turns, so that a slow one cannot promote a model of older candles after a later one."""
+    return locked(home, "refit")
 
 
 def cryptos_with_models(home: Home) -> list[str]:
