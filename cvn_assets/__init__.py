@@ -7,9 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cvn_assets.dataset.labeller import triple_barrier
     from cvn_assets.evaluation.comparison import compare
     from cvn_assets.forensics.diagnosis import diagnose, run_step4_invariants
     from cvn_assets.forensics.results import ForensicResult, InvariantVerdict
+    from cvn_assets.live.signals import signals
     from cvn_assets.market.candles import read_candles
     from cvn_assets.models.estimator import FocalClassifier
     from cvn_assets.models.losses.focal import focal_loss_eval, focal_loss_obj
@@ -30,6 +32,8 @@ __all__ = [
     "read_candles",
     "run_step4_invariants",
     "save_fold",
+    "signals",
+    "triple_barrier",
 ]
 
 _MODULE_OF = {
@@ -45,6 +49,8 @@ _MODULE_OF = {
     "read_candles": "market.candles",
     "run_step4_invariants": "forensics.diagnosis",
     "save_fold": "recording.save_fold",
+    "signals": "live.signals",
+    "triple_barrier": "dataset.labeller",
 }
 
 

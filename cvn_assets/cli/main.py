@@ -51,6 +51,7 @@ for name in (
     "init",
     "train",
     "predict",
+    "signals",
     "lock",
     "refit",
     "rollback",

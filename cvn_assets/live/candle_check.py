@@ -22,7 +22,7 @@ class CandleCheck(NamedTuple):
 
 
 def check_candles(candles: pd.DataFrame, clock: datetime, features: Features | None = None) -> CandleCheck:
-    """`candles` are the bars that had finished by the clock. Slower timeframes in `features` reach further."""
+    """`candles` had finished by the clock. With slower timeframes, `features` read further back."""
     opens = pd.DatetimeIndex(candles.index)
     step = bar_step(opens)
     (gap,) = gaps_read(opens, opens[-1:], step, features or Features())
@@ -36,7 +36,11 @@ def why_stale(last: pd.Timestamp, step: pd.Timedelta, clock: datetime) -> str | 
 
 
 def gaps_read(
-    opens: pd.DatetimeIndex, bars: pd.DatetimeIndex, step: pd.Timedelta, features: Features
+    opens: pd.DatetimeIndex,
+    bars: pd.DatetimeIndex,
+    step: pd.Timedelta,
+    features: Features,
+    crypto: str | None = None,
 ) -> NDArray[np.object_]:
     """For each of `bars`, the newest gap in `opens` that its features read across, in words, or None."""
     before = np.flatnonzero(opens[1:] - opens[:-1] > step)
@@ -44,10 +48,10 @@ def gaps_read(
     newest = ends.searchsorted(bars, side="right") - 1
     is_read = newest >= 0
     is_read[is_read] = ends[newest[is_read]] > _first_read(bars[is_read], step, features)
-    found = np.full(len(bars), None)
+    found, whose = np.full(len(bars), None), f" of {crypto}" if crypto else ""
     for gap in np.unique(newest[is_read]):
         found[is_read & (newest == gap)] = (
-            f"the candles have a gap from {starts[gap]:%F %R} to {ends[gap]:%F %R} UTC,"
+            f"the candles{whose} have a gap from {starts[gap]:%F %R} to {ends[gap]:%F %R} UTC,"
             " within what the features read"
         )
     return found

@@ -1,5 +1,6 @@
 """The user's candles and series as they are now, cut at the clock. It needs no study, and writes nothing."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import pandas as pd
@@ -7,7 +8,9 @@ import pandas as pd
 from cvn_assets.dataset.context import Context
 from cvn_assets.dataset.feature_table import feature_table
 from cvn_assets.errors import InputError
+from cvn_assets.forensics.probe import listing
 from cvn_assets.market.quality import bar_step
+from cvn_assets.models.scoring.crypto_names import is_same_crypto
 from cvn_assets.pipeline.feature_inputs import FeatureInputs
 from cvn_assets.pipeline.recent_tables import RECENT
 from cvn_assets.pipeline.sources import source_of
@@ -16,6 +19,10 @@ from cvn_assets.settings.study import Settings
 from cvn_assets.settings.training import Recipe
 from cvn_assets.store.fingerprints import fingerprint
 from cvn_assets.store.home import Home
+
+
+class NotListedError(InputError):
+    """A crypto's candles begin after the clock."""
 
 
 class LiveInputs:
@@ -33,6 +40,7 @@ class LiveInputs:
         self._files = FeatureInputs(self.source)
         self._finished: dict[str, pd.DataFrame] = {}
         self._features: dict[str, pd.DataFrame] = {}
+        self._read: dict[str, dict[str, pd.DataFrame]] = {}
 
     @property
     def cryptos(self) -> list[str]:
@@ -42,9 +50,11 @@ class LiveInputs:
     def candles(self, crypto: str) -> pd.DataFrame:
         """Its finished bars. Raises `InputError` if they cannot be read, or are fewer than two."""
         if crypto not in self.source.offered:
-            raise InputError(f"{crypto} is not in the {self.source.description.removeprefix('the ')}")
+            bars = " ".join(filter(None, [self.settings.data.timeframe, "candles"]))
+            where = self.settings.data.candles or self.source.description
+            raise InputError(f"there are no {bars} of {crypto} in {where}")
         if len(candles := self._finished_bars(crypto)) < 2:
-            raise InputError(f"the candles of {crypto} do not begin before {self.clock:%F %R} UTC")
+            raise NotListedError(f"the candles of {crypto} do not begin before {self.clock:%F %R} UTC")
         return candles
 
     def context(self, crypto: str, recipe: Recipe) -> Context:
@@ -57,12 +67,19 @@ class LiveInputs:
         """The study's own `feature_table` of the finished bars."""
 
         def make() -> pd.DataFrame:
-            return feature_table(self.candles(crypto), recipe.features, self.context(crypto, recipe))
+            context = self.context(crypto, recipe).noting(self._read.setdefault(key, {}))
+            return feature_table(self.candles(crypto), recipe.features, context)
 
         if (key := fingerprint(crypto, recipe.features)) not in self._features:
             version = self.version(crypto, recipe)
             self._features = {key: RECENT.get(version, make) if version else make()}
         return self._features[key]
+
+    def others(self, crypto: str, recipe: Recipe) -> dict[str, pd.DataFrame]:
+        """The finished bars of the other cryptos that `features` reads."""
+        self.features(crypto, recipe)
+        names = [*recipe.features.market, *self._read.get(fingerprint(crypto, recipe.features), ())]
+        return {name: self._finished_bars(name) for name in names if name != crypto}
 
     def version(self, crypto: str, recipe: Recipe) -> str | None:
         """Changes whenever `features` may. None with `features.extra`, which may read anything."""
@@ -84,3 +101,12 @@ class LiveInputs:
                 candles = candles.iloc[:-1]
             self._finished[crypto] = candles.loc[: self.clock - step]
         return self._finished[crypto]
+
+
+def crypto_named(name: str, known: Sequence[str]) -> str:
+    """The one of `known` that a user means by a name such as BTC_USDT, BTC/USDT or btc."""
+    matches = [name] if name in known else [crypto for crypto in known if is_same_crypto(crypto, name)]
+    if len(matches) != 1:
+        fault = "fits several cryptos" if matches else "is no crypto of this home"
+        raise InputError(f"{name!r} {fault}; use one of {listing(matches or list(known))}")
+    return matches[0]

@@ -28,6 +28,8 @@ class Judgement:
     """The name under which that study judged this very recipe, on these candles."""
     why_not: str | None
     """Why its profit is not shown. None if it is."""
+    was_read: bool = True
+    """False if a file that the verdict rests on could not be read."""
 
     @property
     def is_profitable(self) -> bool:
@@ -45,6 +47,11 @@ def judgement_of(
 class FinishedStudy:
     def __init__(self, home: Home, manifest: Manifest) -> None:
         self.home, self.manifest = home, manifest
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Of its manifest, which is never rewritten."""
+        return self.manifest.study, self.manifest.finished, self.manifest.files.get(DECISION)
 
     @cached_property
     def settings(self) -> Settings:
@@ -94,10 +101,10 @@ def judge(study: FinishedStudy | None, recipe: Recipe, crypto: str, inputs: Live
     if study is None:
         return Judgement(None, None, "no finished study shows that the recipe is profitable")
     try:
-        variant, why_not = _verdict(study, recipe, crypto, inputs)
+        return Judgement(study.manifest, *_verdict(study, recipe, crypto, inputs))
     except (CvnError, OSError) as error:
-        variant, why_not = None, f"the study's verdict cannot be checked: {error}"
-    return Judgement(study.manifest, variant, why_not)
+        why_not = f"the study's verdict cannot be checked: {error}"
+        return Judgement(study.manifest, None, why_not, was_read=False)
 
 
 def _verdict(

@@ -13,10 +13,11 @@ from cvn_assets.dataset.series_features import SERIES_WINDOW
 from cvn_assets.dataset.timeframe_features import SLOW_WARM_UP_BARS
 from cvn_assets.errors import InputError, MissingFeatureError
 from cvn_assets.events import log_event
+from cvn_assets.market.frames import checked_candles
 from cvn_assets.market.quality import bar_step, describe_candles
 from cvn_assets.models.model_file.provenance import Provenance
 from cvn_assets.models.model_file.record import TrainingRecord
-from cvn_assets.models.scoring.given_context import GivenContext, checked_candles
+from cvn_assets.models.scoring.given_context import GivenContext
 from cvn_assets.models.scoring.recognition import check_context, check_crypto, check_extra
 from cvn_assets.settings.dataset import Features
 from cvn_assets.settings.durations import duration_name

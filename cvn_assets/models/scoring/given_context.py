@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from cvn_assets.dataset.context import Context
@@ -13,8 +12,8 @@ from cvn_assets.dataset.feature_choice import columns_of
 from cvn_assets.dataset.series_file import read_series, series_path
 from cvn_assets.errors import InputError
 from cvn_assets.market.candles import read_candle_files, read_candles
-from cvn_assets.market.columns import COLUMNS, PRICES
 from cvn_assets.market.folder import find_candle_files
+from cvn_assets.market.frames import checked_candles
 from cvn_assets.market.quality import bar_step
 from cvn_assets.models.model_file.provenance import Provenance
 from cvn_assets.models.scoring.crypto_names import is_same_crypto
@@ -77,19 +76,3 @@ class GivenContext:
                 f"the model reads the series {name!r}; give it with --series {name}=FILE or series="
             )
         return read_series(path)
-
-
-def checked_candles(candles: pd.DataFrame, crypto: str | None = None) -> pd.DataFrame:
-    """A live bot hands over frames that never passed through `read_candles`."""
-    times, whose = candles.index, f"{crypto}: " if crypto else ""
-    if not isinstance(times, pd.DatetimeIndex) or not set(COLUMNS) <= set(candles.columns):
-        raise InputError(
-            f"{whose}candles need {', '.join(COLUMNS)} on an index of times, as read_candles gives"
-        )
-    bars = candles[list(COLUMNS)].astype(np.float64)
-    is_sound = (bars[list(PRICES)] > 0).all(axis=1) & (bars["volume"] >= 0) & (bars < np.inf).all(axis=1)
-    if len(faulty := times[~is_sound.to_numpy() | times.duplicated() | times.isna()]):
-        raise InputError(
-            f"{whose}the bar of {faulty[0]} is repeated, or has a missing or impossible value; correct it"
-        )
-    return bars.set_axis(pd.to_datetime(times, utc=True)).sort_index()

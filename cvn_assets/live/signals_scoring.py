@@ -1,0 +1,51 @@
+"""One crypto's signals: each bar is scored by the model, and judged by the study, that stood at its close."""
+
+import pandas as pd
+
+from cvn_assets.live.candle_check import why_stale
+from cvn_assets.live.inputs import LiveInputs
+from cvn_assets.live.judgement import Studies
+from cvn_assets.live.signals_row import Signal
+from cvn_assets.live.signals_stretch import Stretch
+from cvn_assets.market.quality import bar_step
+from cvn_assets.store.model_versions import ModelLog, ModelVersion
+
+_LAST_ANSWERS: dict[str, tuple[str, Signal]] = {}
+"""By crypto, with the fingerprint of all that it was made from. A bot asks many times within one bar."""
+
+
+def last_signal(inputs: LiveInputs, studies: Studies, crypto: str, *, is_past: bool) -> Signal:
+    """For the last finished bar, as of the clock."""
+    opens = pd.DatetimeIndex(inputs.candles(crypto).index)
+    step, log = bar_step(opens), ModelLog(inputs.home, crypto)
+    version, study = _in_force(log, opens[-1] + step), studies.latest(inputs.clock if is_past else None)
+    row = _remembered(Stretch(inputs, log, version, study, opens[-1:], step))
+    stale = why_stale(opens[-1], step, inputs.clock)
+    return row._replace(reasons=(stale, *row.reasons)) if stale else row
+
+
+def signals_since(inputs: LiveInputs, studies: Studies, crypto: str, since: pd.Timestamp) -> list[Signal]:
+    """For each finished bar that opens from then on, as of its own close."""
+    opens = pd.DatetimeIndex(inputs.candles(crypto).index)
+    step, log = bar_step(opens), ModelLog(inputs.home, crypto)
+    bars, rows = opens[opens >= since], list[Signal]()
+    while len(bars):
+        version, study = _in_force(log, bars[-1] + step), studies.latest(bars[-1] + step)
+        starts = [bars[0] + step, version and version.candles_until, study and study.end]
+        first = (bars + step).searchsorted(max(filter(None, starts)))
+        rows[:0], bars = Stretch(inputs, log, version, study, bars[first:], step).signals(), bars[:first]
+    return rows
+
+
+def _in_force(log: ModelLog, close: pd.Timestamp) -> ModelVersion | None:
+    return next((version for version in log.lineage() if version.candles_until <= close), None)
+
+
+def _remembered(stretch: Stretch) -> Signal:
+    crypto, made_from = stretch.crypto, stretch.made_from()
+    if (last := _LAST_ANSWERS.get(crypto)) and last[0] == made_from:
+        return last[1]
+    (row,) = stretch.signals()
+    if made_from and stretch.was_read_whole:
+        _LAST_ANSWERS[crypto] = made_from, row
+    return row
