@@ -10,6 +10,12 @@ from hypothesis import settings
 from tests.released import check_out_release
 from tests.small_study import CVN, SmallStudy
 
+# MLflow reads these as it is imported. Without them, it and its server would contact other hosts.
+os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_MODEL_CATALOG_URI="")
+# A developer's own server must not be sent the tests' studies.
+for variable in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"):
+    os.environ.pop(variable, None)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

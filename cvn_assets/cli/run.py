@@ -44,6 +44,7 @@ def run(
     from cvn_assets.runtime.notices import alert_targets
     from cvn_assets.runtime.processes import start_importing
     from cvn_assets.store.batch_lock import sole_batch
+    from cvn_assets.tracking.publishing import publish
 
     alert_targets()  # A mistyped target is better found now than when there is something to report.
     opened = home_for_study(home, config, candles, folds)
@@ -59,4 +60,5 @@ def run(
         if all(status.is_unreadable for status in cells):
             raise InputError(f"no fold could be read; {cells[0].cell} {cells[0].problem}")
         (print_json if as_json else print_text)(study, cells, computed)
+    publish(opened)
     raise typer.Exit(1 if any(status.problem for status in cells) else 0)

@@ -5,6 +5,7 @@ import dagster as dg
 from cvn_assets.defs.graph import build_graph
 from cvn_assets.pipeline.adopting import as_adopted
 from cvn_assets.runtime.executor import celery_executor
+from cvn_assets.runtime.mlflow_sensor import mlflow_sensors
 from cvn_assets.runtime.sensors import build_sensors
 from cvn_assets.runtime.updating import update_study
 from cvn_assets.store.home import Home
@@ -19,7 +20,9 @@ def assemble(home: Home) -> dg.Definitions:
     )
     return dg.Definitions.merge(
         build_graph(study),
-        dg.Definitions(jobs=[update_study], sensors=build_sensors(study), executor=executor),
+        dg.Definitions(
+            jobs=[update_study], sensors=[*build_sensors(study), *mlflow_sensors(home)], executor=executor
+        ),
     )
 
 
