@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -5,10 +6,12 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from tests.released import check_out_release
-from tests.small_study import CVN, SmallStudy
+from tests.small_study import SmallStudy
+from tests.warm import start_cvn
 
 # MLflow reads these as it is imported. Without them, it and its server would contact other hosts.
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_MODEL_CATALOG_URI="")
@@ -38,23 +41,38 @@ def release(tmp_path_factory):
 def cvn(tmp_path):
     """Run the `cvn` command in a new process, in the test's own folder."""
 
-    def run(*arguments, env=None):
-        return subprocess.run(
-            [CVN, *map(str, arguments)],
-            cwd=tmp_path,
-            env={**os.environ, **(env or {})},
-            capture_output=True,
-            text=True,
-            check=False,
-        )
+    def run(*arguments, env=None, cold=False):
+        with start_cvn(*arguments, cwd=tmp_path, env=os.environ | (env or {}), cold=cold) as process:
+            output, log = process.communicate()
+        return subprocess.CompletedProcess(process.args, process.returncode, output, log)
 
     return run
 
 
 @pytest.fixture(scope="session")
-def finished_once(tmp_path_factory):
-    study = SmallStudy.create(tmp_path_factory.mktemp("finished"))
-    study.answer = study.run("--workers", 2)
+def made_once(tmp_path_factory):
+    """`make(folder)` is called once for all of xdist's workers. Gives the folder, and the JSON returned."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def made(name, make):
+        folder, record = root / f"{name}-once", root / f"{name}-once.json"
+        with FileLock(root / f"{name}-once.lock"):
+            if not record.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                record.write_text(json.dumps(make(folder)))
+        return folder, json.loads(record.read_text())
+
+    return made
+
+
+@pytest.fixture(scope="session")
+def finished_once(made_once):
+    """Run cold, so that every test that compares with it compares across processes with nothing in common."""
+    folder, answer = made_once("finished", lambda new: SmallStudy.create(new).run("--workers", 2, cold=True))
+    study = SmallStudy(folder)
+    study.answer = answer
     return study
 
 

@@ -3,8 +3,6 @@
 import json
 import os
 import socket
-import subprocess
-import sys
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,8 +11,9 @@ import pandas as pd
 
 from cvn_assets.dataset.fold_file import write_fold
 from tests.market import folds_of, made_up_candles
+from tests.warm import CVN as CVN
+from tests.warm import start_cvn
 
-CVN = Path(sys.executable).with_name("cvn")
 SETTINGS = "trees.n_estimators = 30\n"
 CELL_KEY = ["crypto", "fold", "variant", "calibration"]
 ROWS_PER_CELL = 5 * 7
@@ -67,14 +66,11 @@ class SmallStudy:
         table.assign(**{column: table["label"]}).to_parquet(self.fold_file(crypto, fold))
 
     def start(self, *arguments, **options):
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-        return subprocess.Popen(
-            [CVN, *map(str, arguments)], cwd=self.folder, env=os.environ | self.env, text=True, **options
-        )
+        return start_cvn(*arguments, cwd=self.folder, env=os.environ | self.env, **options)
 
-    def run(self, *arguments, exits=0):
+    def run(self, *arguments, exits=0, cold=False):
         """`cvn run --json`, as its answer and its log."""
-        process = self.start("run", "--json", *arguments)
+        process = self.start("run", "--json", *arguments, cold=cold)
         output, log = process.communicate(timeout=600)
         assert process.returncode == exits, log
         assert "Traceback" not in log, log
