@@ -7,7 +7,7 @@ from typing import Any
 
 from cvn_assets.errors import InputError
 from cvn_assets.forensics.probe import listing
-from cvn_assets.live.refit_names import crypto_named
+from cvn_assets.live.inputs import crypto_named
 from cvn_assets.store.home import Home
 from cvn_assets.store.model_versions import ModelLog, ModelVersion, cryptos_with_models
 from cvn_assets.store.opening import open_used_home

@@ -12,9 +12,8 @@ from cvn_assets.forensics.checks import CHECKS
 from cvn_assets.forensics.probe import listing
 from cvn_assets.forensics.results import InvariantVerdict
 from cvn_assets.live.health import expectation
-from cvn_assets.live.inputs import LiveInputs
+from cvn_assets.live.inputs import LiveInputs, crypto_named
 from cvn_assets.live.judgement import FinishedStudy, Judgement, Studies, judge
-from cvn_assets.live.refit_names import crypto_named
 from cvn_assets.live.refit_plan import RefitPlan
 from cvn_assets.live.refit_rows import CryptoRows, NoFoldError, RefitRows
 from cvn_assets.models.learners.booster import require_learner
