@@ -140,7 +140,7 @@ class _CryptoRefit:
                     " `cvn refit` brings its model back"
                 )
         described = self._described(made_from, own, model, judgement)
-        described.health = expectation(inputs.home, inputs, self.crypto, recipe, model, own.fold, current)
+        described.health = expectation(inputs, self.crypto, recipe, model, own.fold)
         self.log.promote(described, content)
         return "promoted", None
 
