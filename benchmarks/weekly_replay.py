@@ -1,9 +1,10 @@
 """Whether a home that gets its candles week by week ends up as one that gets them all at once.
 
-    python -m benchmarks.weekly_replay [--weeks 12] [--workers N]
+    python -m benchmarks.weekly_replay [--weeks 12] [--quick]
 
 Each week of the real 15m candles is followed by `cvn run` and `cvn refit`. It exits 1 if a stored fold
 changes, if a week without a new fold trains a cell, or if the two homes differ in the end.
+`--quick` makes the same stages in this process, without Dagster and the report, for two variants.
 """
 
 import argparse
@@ -20,11 +21,15 @@ import tomli_w
 
 from benchmarks.sample_folds import real_candles
 from benchmarks.timing import CVN, measure
+from cvn_assets.live.refit import refit
+from cvn_assets.pipeline.adopting import adopt
 from cvn_assets.store.fingerprints import digest
 from cvn_assets.store.history import latest_study
 from cvn_assets.store.home import DECISION, PREDICTIONS, RESULTS, Home
 from cvn_assets.store.model_versions import ModelLog, cryptos_with_models
+from cvn_assets.store.opening import open_home
 from cvn_assets.store.stored_settings import StoredSettings
+from tests.live.refit_project import FOCAL_VARIANTS, run_study
 
 WEEK = pd.Timedelta(weeks=1)
 Update = Callable[[Path], int]
@@ -104,21 +109,30 @@ def faults(states: list[State]) -> Iterator[str]:
                 yield f"in the end, {name} differs from that of one run"
 
 
+def by_commands(project: Path) -> int:
+    run = measure(CVN, "run", "--json", cwd=project)
+    measure(CVN, "refit", cwd=project)
+    return json.loads(run.output)["cells"]["computed"]
+
+
+def in_this_process(project: Path) -> int:
+    home = open_home(project / ".cvn")
+    computed = run_study(adopt(home, project / "cvn.toml", None, None))
+    refit(home)
+    return computed
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--weeks", type=int, default=12)
-    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--quick", action="store_true")
     asked = parser.parse_args()
-
-    def update(project: Path) -> int:
-        run = measure(CVN, "run", "--json", "--workers", asked.workers, cwd=project)
-        refit = measure(CVN, "refit", cwd=project)
-        print(f"run {run.seconds:5.1f} s, refit {refit.seconds:4.1f} s:", end=" ")
-        return json.loads(run.output)["cells"]["computed"]
+    fewer = {"variants": {name: {"enabled": False} for name in FOCAL_VARIANTS if name != "standard"}}
+    settings, update = (fewer, in_this_process) if asked.quick else ({}, by_commands)
 
     states = []
     with TemporaryDirectory() as scratch:
-        for state in replay(Path(scratch), real_candles("15m"), asked.weeks, {}, update):
+        for state in replay(Path(scratch), real_candles("15m"), asked.weeks, settings, update):
             print(f"{state.folds} folds, {state.computed} cells computed, {state.decision}", flush=True)
             states.append(state)
     found = list(faults(states))

@@ -15,7 +15,7 @@ from cvn_assets.live.health import expectation
 from cvn_assets.live.inputs import LiveInputs, crypto_named
 from cvn_assets.live.judgement import FinishedStudy, Judgement, Studies, judge
 from cvn_assets.live.refit_plan import RefitPlan
-from cvn_assets.live.refit_rows import CryptoRows, NoFoldError, RefitRows
+from cvn_assets.live.refit_rows import CryptoRows, NoFoldError, PoolRows, RefitRows
 from cvn_assets.models.learners.booster import require_learner
 from cvn_assets.models.model import Model
 from cvn_assets.models.training.recipe import complete_model
@@ -139,7 +139,7 @@ class _CryptoRefit:
                     f"version {version.number} was made from these inputs and rolled back;"
                     " `cvn refit` brings its model back"
                 )
-        described = self._described(made_from, own, model, judgement)
+        described = self._described(made_from, own, rows, model, judgement)
         described.health = expectation(inputs, self.crypto, recipe, model, own.fold)
         self.log.promote(described, content)
         return "promoted", None
@@ -156,10 +156,12 @@ class _CryptoRefit:
         except InputError:
             return False
 
-    def _described(self, made_from: str, own: CryptoRows, model: Model, judgement: Judgement) -> Refit:
+    def _described(
+        self, made_from: str, own: CryptoRows, rows: RefitRows, model: Model, judgement: Judgement
+    ) -> Refit:
         plan, provenance = self.plan, model.provenance
-        members = plan.pool.members if plan.recipe.pooled else {self.crypto: own}
-        verdicts = [rows.verdict for rows in (*members.values(), *[plan.pool] * plan.recipe.pooled)]
+        members = rows.members if isinstance(rows, PoolRows) else {}
+        verdicts = [each.verdict for each in (rows, *members.values())]
         study = self.judged_by if judgement.variant else None
         assert provenance.trained_from and provenance.trained_until
         return Refit(

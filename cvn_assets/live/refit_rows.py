@@ -16,7 +16,7 @@ from cvn_assets.dataset.history import History
 from cvn_assets.dataset.market_clock import check_clock
 from cvn_assets.dataset.pooling import pool_folds
 from cvn_assets.dataset.walk_forward import MIN_SPLIT_ROWS, Window, window_of
-from cvn_assets.errors import InputError
+from cvn_assets.errors import InputError, TrainingError
 from cvn_assets.forensics.diagnosis import diagnose
 from cvn_assets.forensics.results import InvariantVerdict
 from cvn_assets.live.inputs import LiveInputs
@@ -59,11 +59,12 @@ class RefitRows(ABC):
     def verdict(self) -> InvariantVerdict:
         limits = self.inputs.settings.forensics
 
-        def examine() -> bytes:
-            return diagnose(self.fold, **limits.model_dump()).model_dump_json().encode()
+        def examine() -> Output:
+            verdict = diagnose(self.fold, **limits.model_dump())
+            return Output({"verdict.json": verdict.model_dump_json().encode()})
 
         made_from = fingerprint(code_version(diagnose), limits, self.key)
-        return InvariantVerdict.model_validate_json(self._kept(made_from, "verdict.json", examine).read())
+        return InvariantVerdict.model_validate_json(self._kept(made_from, examine).read())
 
     @property
     def is_cleared(self) -> bool:
@@ -76,17 +77,23 @@ class RefitRows(ABC):
 
     @cached_property
     def fit(self) -> BoosterFit:
-        def boost() -> bytes:
-            return fit_booster(TrainingData(self.fold), self.recipe).to_bytes()
+        def boost() -> Output:
+            try:
+                return Output({"refit.fit": fit_booster(TrainingData(self.fold), self.recipe).to_bytes()})
+            except TrainingError as error:
+                # A pool's would otherwise be tried again for each of its cryptos.
+                return Output({}, blocks=str(error))
 
-        return BoosterFit.from_bytes(self._kept(self.fit_key, "refit.fit", boost).read())
+        if (stored := self._kept(self.fit_key, boost)).blocks:
+            raise TrainingError(stored.blocks)
+        return BoosterFit.from_bytes(stored.read())
 
     @abstractmethod
     def _cut(self) -> Fold: ...
 
-    def _kept(self, made_from: str, name: str, make: Callable[[], bytes]) -> Artefact:
+    def _kept(self, made_from: str, make: Callable[[], Output]) -> Artefact:
         store = self.inputs.home.store
-        return store.find(made_from) or store.put(made_from, Output({name: make()}))
+        return store.find(made_from) or store.put(made_from, make())
 
 
 class CryptoRows(RefitRows):
@@ -115,7 +122,10 @@ class CryptoRows(RefitRows):
             check_clock(candles, self.crypto, other, name, [])
         if features.extra:
             refuse_look_ahead(candles, features.extra, self._context)
-        stored = self._kept(fingerprint(CANDLES, _digest_of(candles)), "candles.parquet", candles.to_parquet)
+        stored = self._kept(
+            fingerprint(CANDLES, _digest_of(candles)),
+            lambda: Output({"candles.parquet": candles.to_parquet()}),
+        )
         cut = Cut(self.window, features, lambda: self._context, self._added, [])
         return cut_fold(Given(self._cell, {CANDLES: stored}, cut), self.recipe.label).files
 

@@ -14,13 +14,12 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from benchmarks.weekly_replay import faults, replay
+from benchmarks.weekly_replay import faults, in_this_process, replay
 from cvn_assets import load_model
 from cvn_assets.cli.main import app
 from cvn_assets.dataset.labels import triple_barrier
 from cvn_assets.errors import InputError, LockRefusedError
 from cvn_assets.live.refit import refit
-from cvn_assets.pipeline.adopting import adopt
 from cvn_assets.pipeline.pruning import prune_home
 from cvn_assets.settings.dataset import Label
 from cvn_assets.store.batch_lock import sole_batch
@@ -229,11 +228,13 @@ def test_what_cannot_be_refitted_is_bad_input(project, tmp_path):
         project.refit()
 
 
-def test_refits_take_turns_and_wait_for_no_study(project):
+def test_refits_take_turns_wait_for_no_study_and_work_on_no_other_crypto(project):
     project.write()
+    verdicts = set(project.home.store.root.glob("objects/*/*.json"))
     with sole_batch(project.home), ThreadPoolExecutor(2) as pool:
         states = list(pool.map(project.states, [A, A]))
     assert sorted(states) == [["promoted"], ["unchanged"]]
+    assert len(set(project.home.store.root.glob("objects/*/*.json")) - verdicts) == 1
 
 
 def test_a_kill_leaves_a_whole_model_and_the_next_refit_finishes(project):
@@ -265,18 +266,12 @@ def test_a_home_takes_its_versions_into_a_bucket_whose_own_log_stays_in_force(pr
 
 
 def test_week_by_week_ends_as_one_run_on_all_the_candles(tmp_path):
-    def update(root):
-        home = open_home(root / ".cvn")
-        computed = run_study(adopt(home, root / "cvn.toml", None, None))
-        refit(home)
-        return computed
-
     settings = {
         "trees": {"n_estimators": 8},
         "walk_forward": {"train": "10d", "val": "4d", "test": "10d"},
         "variants": {name: {"enabled": False} for name in FOCAL_VARIANTS},
     }
-    states = list(replay(tmp_path, {A: made_up_candles(bars=41 * 96)}, 2, settings, update))
+    states = list(replay(tmp_path, {A: made_up_candles(bars=41 * 96)}, 2, settings, in_this_process))
 
     assert [(state.folds, state.computed) for state in states] == [(1, 1), (1, 0), (2, 1), (2, 2)]
     assert list(faults(states)) == []
