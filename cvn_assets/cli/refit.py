@@ -34,10 +34,12 @@ def refit(
       cvn refit --crypto BTC_USDT --json
     """
     from cvn_assets.live import refit as live
+    from cvn_assets.tracking.publishing import publish
 
     opened = _home_with_settings(home)
     outcomes = live.refit(opened, crypto, allow_older=allow_older)
     print(json.dumps([_entry(opened, one) for one in outcomes], indent=1) if as_json else _as_text(outcomes))
+    publish(opened)
     has_failed = any(one.is_fault for one in outcomes) or all(one.state == "skipped" for one in outcomes)
     raise typer.Exit(1 if has_failed else 0)
 

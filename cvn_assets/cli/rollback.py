@@ -36,10 +36,12 @@ def rollback(
 
 def _undo_refit(home: Path, crypto: str) -> None:
     from cvn_assets.cli.model_versions import describe_version, log_named
+    from cvn_assets.tracking.publishing import publish
 
     log = log_named(home, crypto)
     undone, restored = log.roll_back()
     print(f"Rolled back version {undone.number} of {log.crypto}. It now has {describe_version(restored)}.")
+    publish(log.home)
 
 
 def _undo_lock(home: Path) -> None:

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from filelock import Timeout
 
 from cvn_assets.errors import CvnError
-from cvn_assets.tracking.publishing import URI_VARIABLE
+from cvn_assets.tracking.publishing import TIMEOUT_VARIABLE, URI_VARIABLE
 
 _LONGEST = 300
 _SECRET_VARIABLES = ("MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN")
@@ -23,9 +23,7 @@ def describe(error: BaseException) -> str:
         return f"{URI_VARIABLE} is set, but MLflow is not installed; install cvn with its `mlflow` extra"
     *_, root = _chain(error)
     if isinstance(root, TimeoutError):
-        text = (
-            f"gave no answer in {os.environ['MLFLOW_HTTP_REQUEST_TIMEOUT']} s (MLFLOW_HTTP_REQUEST_TIMEOUT)"
-        )
+        text = f"gave no answer in {os.environ[TIMEOUT_VARIABLE]} s; {TIMEOUT_VARIABLE} allows more"
     elif isinstance(root, OSError) and root.strerror and not root.filename:
         text = f"cannot be reached: {root.strerror}"
     else:

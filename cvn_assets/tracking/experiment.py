@@ -12,7 +12,6 @@ from typing import Any, Literal
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run
-from mlflow.exceptions import MlflowException
 
 from cvn_assets.settings.tables import flattened
 from cvn_assets.tracking.names import accepted
@@ -71,6 +70,7 @@ class Experiment:
             params=[Param(key, text) for key, text in as_texts(_dotted(content.settings)).items()],
             synchronous=True,
         )
+        self._on_progress()
         with TemporaryDirectory() as folder:
             for name, data in content.files.items():
                 (path := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
@@ -89,11 +89,6 @@ def every_page(search: Callable[..., Any]) -> Iterator[Any]:
     yield from (page := search())
     while page.token:
         yield from (page := search(page_token=page.token))
-
-
-def is_rejection(error: Exception) -> bool:
-    """Whether MLflow refused this one thing, and may well take the next."""
-    return isinstance(error, MlflowException) and error.error_code == "INVALID_PARAMETER_VALUE"
 
 
 def as_texts(values: Mapping[str, Any]) -> dict[str, str]:

@@ -6,6 +6,8 @@ from importlib.metadata import version as installed_version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import mlflow.pyfunc
+
 from cvn_assets.errors import InputError
 from cvn_assets.store.fingerprints import fingerprint
 from cvn_assets.store.model_versions import Entry, ModelLog, ModelVersion
@@ -14,7 +16,16 @@ from cvn_assets.tracking.names import name_file, name_of_model
 
 CHAMPION = "champion"
 _FOLDER = "model"
-_FACTS = {"crypto", "variant", "bar_seconds", "trained_from", "trained_until", "candles_until", "study"}
+_FACTS = {
+    "crypto",
+    "variant",
+    "trained_from",
+    "trained_until",
+    "candles_until",
+    "study",
+    "synthetic",
+    "suspected_columns",
+}
 
 
 class Registry:
@@ -103,8 +114,6 @@ def _version_key(version: ModelVersion) -> str:
 
 def _model_files(log: ModelLog, version: ModelVersion) -> dict[str, bytes]:
     """The home's own model file, and the name of the module that loads it."""
-    import mlflow.pyfunc
-
     with TemporaryDirectory() as scratch:
         (file := Path(scratch, "model.cvn")).write_bytes(log.read_model(version))
         mlflow.pyfunc.save_model(

@@ -11,7 +11,8 @@ from cvn_assets.events import log_event
 from cvn_assets.store.home import Home
 
 URI_VARIABLE = "MLFLOW_TRACKING_URI"
-_DEFAULTS = {"MLFLOW_HTTP_REQUEST_TIMEOUT": "5"}
+TIMEOUT_VARIABLE = "MLFLOW_HTTP_REQUEST_TIMEOUT"
+_TIMEOUT_SECONDS = "5"
 _OVERRIDES = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     # The next catch-up is the retry. MLflow's own take minutes, and can create a thing twice.
@@ -57,7 +58,10 @@ def is_tracked() -> bool:
 def publish(home: Home) -> None:
     """Make MLflow agree with the home. Whatever prevents that is one warning, and never an error."""
     if is_tracked():
-        receipt = receipt_of(start_catch_up(home))
+        try:
+            receipt = receipt_of(start_catch_up(home))
+        except OSError as error:
+            receipt = Receipt(problems=[f"the publishing process could not start: {error}"])
         receipt.log_changes()
         receipt.log_problem()
 
@@ -65,8 +69,10 @@ def publish(home: Home) -> None:
 def start_catch_up(home: Home) -> subprocess.Popen[bytes]:
     # With -P, no file in the user's folder can stand in for a library.
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "cvn_assets.tracking.catch_up", home.root],
-        env={**_DEFAULTS, **os.environ, **_OVERRIDES},
+        [sys.executable, "-P", "-m", "cvn_assets.tracking.process", home.root],
+        env=os.environ
+        | _OVERRIDES
+        | {TIMEOUT_VARIABLE: os.environ.get(TIMEOUT_VARIABLE) or _TIMEOUT_SECONDS},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         # MLflow's log quotes the address with its password.

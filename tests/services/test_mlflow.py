@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -25,8 +26,8 @@ from cvn_assets.settings.study import Settings
 from cvn_assets.store.home import Home
 from cvn_assets.store.model_versions import ModelLog, Refit
 from cvn_assets.store.opening import open_home
-from cvn_assets.tracking.names import accepted, name_file, name_of_home
-from cvn_assets.tracking.publishing import publish, receipt_of, start_catch_up
+from cvn_assets.tracking.names import accepted, name_of_home
+from cvn_assets.tracking.publishing import Receipt, publish, receipt_of, start_catch_up
 from tests.small_study import free_port, is_listening, wait_for
 
 ODD_CRYPTO = "币安/USDT:USDT@'50%"
@@ -90,7 +91,11 @@ def promote(home, crypto, model, bar_seconds=900):
 
 
 def catch_up(home):
-    return receipt_of(start_catch_up(home))
+    """In this process, which has imported MLflow already."""
+    from cvn_assets.tracking.catch_up import CatchUp
+
+    CatchUp(home, receipt := Receipt(), lambda: None).run()
+    return receipt
 
 
 def model_name(home, crypto, timeframe="15m"):
@@ -109,12 +114,13 @@ def runs(client, home, kind):
     return client.search_runs([experiment.experiment_id], f"tags.`cvn.kind` = '{kind}'")
 
 
-def test_a_study_arrives_once_and_whole_after_a_kill(client, server, finished, tmp_path):
+def test_a_study_arrives_once_and_whole_after_a_kill(client, server, finished):
     home = Home.at(finished.home)
+    name = name_of_home(home)
     with start_catch_up(home) as killed:
-        wait_for(lambda: client.get_experiment_by_name(name_of_home_once_named(home)))
-        while not runs(client, home, "variant"):
+        while not (client.get_experiment_by_name(name) and runs(client, home, "variant")):
             assert killed.poll() is None
+            time.sleep(0.02)
         killed.kill()
     assert [run.info.status for run in runs(client, home, "study")] == ["RUNNING"]
 
@@ -133,11 +139,6 @@ def test_a_study_arrives_once_and_whole_after_a_kill(client, server, finished, t
         (one["variant"], one["auc"]) for one in [decision["baseline"], *decision["variants"]]
     )
     assert {run.data.tags["mlflow.parentRunId"] for run in variants} == {study.info.run_id}
-
-
-def name_of_home_once_named(home):
-    wait_for(name_file(home).exists)
-    return name_of_home(home)
 
 
 def test_the_champion_follows_the_home_and_scores_as_it_does(client, server, home, models, finished_once):
@@ -164,16 +165,35 @@ def test_the_champion_follows_the_home_and_scores_as_it_does(client, server, hom
 
     ModelLog(home, ODD_CRYPTO).roll_back()
     promote(home, ODD_CRYPTO, models[2], bar_seconds=3600)
-    publish(home)
+    catch_up(home)
 
     assert np.array_equal(mlflow.pyfunc.load_model(f"models:/{name}@champion").predict(rows), expected[0])
     assert champion(client, home, ODD_CRYPTO, "1h") == 3
+    assert catch_up(home) == Receipt(experiment=name_of_home(home))
+
+
+def test_the_commands_publish_and_an_outage_stops_none(client, cvn, models, tmp_path):
+    (tmp_path / "cvn.toml").write_text("synthetic = {cryptos = 1, bars = 4000}\ntrees.n_estimators = 20")
+    down = f"127.0.0.1:{free_port()}"
+
+    refit = cvn("refit", "--json", env={"MLFLOW_TRACKING_URI": f"http://me:{SECRET}@{down}"})
+
+    (made,) = json.loads(refit.stdout)
+    assert (refit.returncode, made["state"]) == (0, "promoted")
+    assert refit.stderr.count("event=mlflow_is_behind") == 1
+    assert f"http://{down} cannot be reached" in refit.stderr and SECRET not in refit.stderr
+
+    promote(home := Home.at(tmp_path / ".cvn"), made["crypto"], models[0])
+    rollback = cvn("rollback", "--crypto", made["crypto"])
+
+    assert rollback.returncode == 0 and "versions=2" in rollback.stderr
+    assert champion(client, home, made["crypto"]) == 1
 
 
 def test_what_mlflow_has_lost_comes_back_and_a_damaged_model_is_never_champion(client, home, models):
     for crypto in ("AAA", "BBB"):
         promote(home, crypto, models[0])
-    publish(home)
+    catch_up(home)
     client.delete_registered_model(model_name(home, "BBB"))
     client.delete_experiment(client.get_experiment_by_name(name_of_home(home)).experiment_id)
     ModelLog(home, "AAA").model_path(promote(home, "AAA", models[1])).write_bytes(b"damaged")
@@ -190,7 +210,7 @@ def test_a_home_that_has_parted_from_its_model_leaves_the_champion_alone(client,
     name_of_home(home)
     shutil.copytree(home.root, tmp_path / "backup")
     promote(home, "AAA", models[1])
-    publish(home)
+    catch_up(home)
     shutil.rmtree(home.root)
     (tmp_path / "backup").rename(home.root)
 
@@ -260,7 +280,8 @@ def test_the_sensor_catches_up_after_an_outage(client, server, home, models, mon
     def tick_until(text):
         wait_for(lambda: text in sensor().skip_message)
 
-    monkeypatch.setattr(mlflow_sensor, "_RETRY_SECONDS", 0)
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(mlflow_sensor, "time", clock)
     del os.environ["MLFLOW_TRACKING_URI"]
     assert "mlflow" not in [one.name for one in assemble(home).sensors]
     os.environ["MLFLOW_TRACKING_URI"] = f"http://127.0.0.1:{free_port()}"
@@ -270,6 +291,7 @@ def test_the_sensor_catches_up_after_an_outage(client, server, home, models, mon
     tick_until("cannot be reached")
 
     os.environ["MLFLOW_TRACKING_URI"] = server.url
+    clock.monotonic = lambda: 61
     tick_until("up to date")
     assert champion(client, home, "AAA") == 1
     assert capfd.readouterr().err.count("event=mlflow_is_behind") == 1
