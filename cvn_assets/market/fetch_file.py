@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,34 @@ from cvn_assets.market.columns import COLUMNS
 _FORMAT = 1
 
 
+class Origin(NamedTuple):
+    exchange: str
+    market: str
+    timeframe: str
+    last_bar: pd.Timestamp
+
+
+def origin_of(path: Path) -> Origin | None:
+    """None for a file that no download wrote under this name."""
+    if path.suffix != ".parquet":
+        return None
+    try:
+        bars = pd.read_parquet(path, columns=[])
+    except (pa.ArrowException, OSError):
+        raise InputError(f"{path} cannot be read; restore it, or download it again") from None
+    timeframe = path.stem.rpartition("-")[2]
+    if "cvn_fetch_format" not in bars.attrs or path.name != _name(bars.attrs["market"], timeframe):
+        return None
+    return Origin(bars.attrs["exchange"], bars.attrs["market"], timeframe, bars.index.max())
+
+
+def _name(market: str, timeframe: str) -> str:
+    return re.sub(r"\W", "_", market) + f"-{timeframe}.parquet"
+
+
 class FetchedFile:
     def __init__(self, folder: Path, exchange: str, market: str, timeframe: str) -> None:
-        symbol = re.sub(r"\W", "_", market)
-        self.path = folder / f"{symbol}-{timeframe}.parquet"
+        self.path = folder / _name(market, timeframe)
         self._stamp = {"cvn_fetch_format": _FORMAT, "exchange": exchange, "market": market}
         self._parts = [self._stored()] if self.path.exists() else []
         self._is_saved = True

@@ -35,7 +35,7 @@ def manifest_of(study: "Study", files: dict[str, str]) -> Manifest:
         finished=datetime.now(UTC).replace(microsecond=0),
         decision=outcome.decision,
         summary=outcome.summary,
-        settings=study.settings.model_dump(mode="json"),
+        settings=study.settings.model_dump(mode="json", exclude={"schedule"}),
         files=files,
         code=fingerprint(sorted(versions)),
     )

@@ -234,6 +234,6 @@ def _decision(settings: Settings) -> Iterator[Stage]:
         after=(DECISION,),
         reads=(DECISION,),
         origin=reporting.report_context,
-        settings={"settings_toml": as_toml(settings)},
+        settings={"settings_toml": as_toml(settings.unscheduled)},
         templates=_TEMPLATES,
     )

@@ -62,7 +62,7 @@ def record_inputs(instance: dg.DagsterInstance, study: Study, problem: str | Non
     if not problem:
         # Dagster also counts scores that were recorded again as new.
         scores = sorted(entry for entry in asset_index.entries(instance, [COMPARISON]) if entry.version)
-        version = fingerprint(study.settings, [cell.key for cell in cell_statuses(study)], scores)
+        version = fingerprint(study.settings.unscheduled, [cell.key for cell in cell_statuses(study)], scores)
     if version != latest_inputs_version(instance):
         metadata = {"problem": problem} if problem else {"data": study.source.description}
         tags = {asset_index.DATA_VERSION_TAG: version}

@@ -10,6 +10,7 @@ from cvn_assets.settings.calendar import WalkForward
 from cvn_assets.settings.dataset import Features, Label, Weights
 from cvn_assets.settings.limits import ForensicLimits, Gate, Trading
 from cvn_assets.settings.market import Data, Synthetic
+from cvn_assets.settings.schedule import Schedule
 from cvn_assets.settings.tables import flattened
 from cvn_assets.settings.training import BASELINE, Calibration, LearnerName, Recipe, Trees, Tuning
 from cvn_assets.settings.variants import Variant, expand_variants
@@ -41,6 +42,7 @@ class Settings(Section):
     gate: Gate = Field(default_factory=Gate)
     alerts: Alerts = Field(default_factory=Alerts)
     execution: Execution = Field(default_factory=Execution)
+    schedule: Schedule = Field(default_factory=Schedule)
     # Last, as it is validated against the others.
     variants: dict[str, Variant] = Field(default_factory=dict, validate_default=True)
 
@@ -78,6 +80,17 @@ class Settings(Section):
                     " on fold files; with those, only features.drop and features.keep can change the rows"
                 )
         return self
+
+    @model_validator(mode="after")
+    def _schedule_has_candles(self) -> Self:
+        if self.data.folds and self.schedule.is_on:
+            raise ValueError("[schedule] needs candles to refit on, and the study runs on fold files")
+        return self
+
+    @property
+    def unscheduled(self) -> Self:
+        """What a study is known by: it is the same study whenever it runs."""
+        return self.model_copy(update={"schedule": Schedule()})
 
     @property
     def variant_names(self) -> list[str]:
