@@ -10,6 +10,9 @@ from typing import NamedTuple, cast
 
 import dagster as dg
 import sqlalchemy as sql
+from dagster._core.definitions.asset_checks.asset_check_evaluation import (
+    AssetCheckEvaluationTargetMaterializationData as CheckTarget,
+)
 from dagster._core.events import AssetMaterializationPlannedData
 from dagster._core.storage.event_log import SqlEventLogStorage
 from dagster._core.storage.event_log.schema import (
@@ -100,13 +103,23 @@ def drop_unevaluated_checks(instance: dg.DagsterInstance, assets: Iterable[str],
         database.execute(sql.delete(_CHECKS).where(*_unevaluated(assets), _CHECKS.c.run_id == run_id))
 
 
-def record_fault(context: dg.AssetExecutionContext, fault: dg.AssetMaterialization) -> None:
+def record_fault(
+    context: dg.AssetExecutionContext | dg.OpExecutionContext, fault: dg.AssetMaterialization
+) -> None:
     """A partition shows only a materialisation's metadata, and is red if a failed run planned it later."""
     context.instance.report_runless_asset_event(fault)
     data = AssetMaterializationPlannedData(fault.asset_key, fault.partition)
     step = fault.asset_key.to_user_string()
     event = dg.DagsterEvent.build_asset_materialization_planned_event(context.job_name, step, data)
     context.instance.report_dagster_event(event, context.run.run_id, logging.DEBUG)
+
+
+def check_target(instance: dg.DagsterInstance, asset: str, key: str) -> CheckTarget | None:
+    """A partition shows a check's result only if that names its newest materialisation."""
+    record = _newest_record(instance, asset, [key])
+    return record and CheckTarget(
+        storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp
+    )
 
 
 def plans(instance: dg.DagsterInstance, assets: Iterable[str]) -> list[Entry]:

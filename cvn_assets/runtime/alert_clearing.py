@@ -67,7 +67,7 @@ def review(
 ) -> None:
     """Clear what passes or has left the study. A partition that is `busy` may yet fail, and so waits."""
     for incident in incidents:
-        if incident.failure.kind != "failed" or incident.partition in busy:
+        if incident.failure.kind != "failed" or incident.is_on_board or incident.partition in busy:
             continue
         with suppress(*UNREADABLE):
             if not incident.clearing:

@@ -31,6 +31,8 @@ class Incident(BaseModel):
     """Its steps were stages of the study, and its partition one of the study's."""
     is_in_store: bool
     """The store has shown it not to pass, and so can show when it does."""
+    is_on_board: bool = False
+    """It is of today's model, whose board says when it ends."""
     clearing: Notice | None = None
     message: str = ""
     """Shared by the incidents that are told together."""

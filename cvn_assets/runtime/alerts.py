@@ -12,6 +12,9 @@ import dagster as dg
 from cvn_assets.defs.jobs import STORED_CAPTURE_JOB, UPDATE_JOB
 from cvn_assets.defs.metadata.forensics import NEXT_STEP
 from cvn_assets.defs.partitions import PARTITION_TAG, describe_partition
+from cvn_assets.defs.today.board import Board
+from cvn_assets.defs.today.names import ASSETS
+from cvn_assets.defs.today.recording import ON_THE_BOARD
 from cvn_assets.events import log_event
 from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime.activity import BACKFILL_TAG, GROUP_TAG, runs_under_way
@@ -26,6 +29,7 @@ from cvn_assets.runtime.alert_clearing import (
 )
 from cvn_assets.runtime.alert_delivery import deliver
 from cvn_assets.runtime.alert_ledger import KEEP_SECONDS, Incident, Ledger
+from cvn_assets.runtime.alert_models import review_models
 from cvn_assets.runtime.alert_text import Kind, Notice, storable
 from cvn_assets.runtime.recovery import BATCH_TAG
 from cvn_assets.runtime.ui_address import ui_url
@@ -50,6 +54,7 @@ def send_alerts(instance: dg.DagsterInstance, study: Study, *, hold_batches: boo
         # Asked on both sides, so that a group that starts or ends in between is not told in parts.
         under_way = runs_under_way(instance)
         recent = _finished_runs(instance, study.settings.alerts.warnings)
+        board = Board.load(instance)
         under_way |= runs_under_way(instance)
         ledger.read_runs &= {record.dagster_run.run_id for record in recent}
         for record in reversed(recent):
@@ -59,6 +64,7 @@ def send_alerts(instance: dg.DagsterInstance, study: Study, *, hold_batches: boo
                 _read(instance, study, record, ledger)
         if not hold_batches:
             review(instance, study, ledger.incidents, set(under_way.values()))
+        review_models(board, ledger, under_way)
         ledger.forget_old()
         data = "data that cannot be read"
         with suppress(*UNREADABLE):
@@ -99,13 +105,19 @@ def _read(instance: dg.DagsterInstance, study: Study, record: dg.RunRecord, ledg
         ledger.add(incident)
 
 
+def _is_on_the_board(failure: dg.DagsterEvent) -> bool:
+    own_words = failure.step_failure_data.user_failure_data
+    return bool(own_words and ON_THE_BOARD in own_words.metadata)
+
+
 class _RunReader:
     def __init__(self, study: Study, record: dg.RunRecord) -> None:
         self.study, self.run, self.number = study, record.dagster_run, record.storage_id
         self.key = self.run.tags.get(PARTITION_TAG) or None
 
     def incidents(self, events: list[dg.DagsterEvent], known: list[Incident]) -> Iterator[Incident]:
-        explained, failed = set(), [event for event in events if event.is_step_failure]
+        failed = [event for event in events if event.is_step_failure]
+        explained = {event.step_key for event in failed if _is_on_the_board(event)}
         in_own_words = {event.step_key for event in failed if event.step_failure_data.user_failure_data}
         for event in events:
             if event.event_type != _Event.ASSET_CHECK_EVALUATION:
@@ -160,9 +172,9 @@ class _RunReader:
         """The log's row for a check lacks its finding, which its step's failure gives, if it has one."""
         check = event.asset_check_evaluation_data
         is_error = check.severity == dg.AssetCheckSeverity.ERROR
-        if check.passed or not (is_error or self.study.settings.alerts.warnings):
-            return None
         advice, asset = check.metadata.get(NEXT_STEP), check.asset_key.to_user_string()
+        if check.passed or asset in ASSETS or not (is_error or self.study.settings.alerts.warnings):
+            return None
         return self.incident(
             "failed" if is_error else "warned",
             [event.step_key or asset],

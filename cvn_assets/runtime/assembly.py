@@ -4,8 +4,10 @@ import dagster as dg
 
 from cvn_assets.defs.graph import build_graph
 from cvn_assets.pipeline.adopting import as_adopted
+from cvn_assets.pipeline.names import CANDLES
 from cvn_assets.runtime.executor import celery_executor
 from cvn_assets.runtime.mlflow_sensor import mlflow_sensors
+from cvn_assets.runtime.rounds import build_model_jobs, build_schedules
 from cvn_assets.runtime.sensors import build_sensors
 from cvn_assets.runtime.updating import update_study
 from cvn_assets.store.home import Home
@@ -21,7 +23,10 @@ def assemble(home: Home) -> dg.Definitions:
     return dg.Definitions.merge(
         build_graph(study),
         dg.Definitions(
-            jobs=[update_study], sensors=[*build_sensors(study), *mlflow_sensors(home)], executor=executor
+            jobs=[update_study, *(build_model_jobs() if CANDLES in study.stages else [])],
+            schedules=build_schedules(study.settings.schedule),
+            sensors=[*build_sensors(study), *mlflow_sensors(home)],
+            executor=executor,
         ),
     )
 

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from cvn_assets.defs.inputs import INPUTS, USABLE, why_unusable
 from cvn_assets.defs.jobs import UPDATE_ADVICE
 from cvn_assets.defs.metadata.decision import UP_TO_DATE
 from cvn_assets.defs.partitions import partition_key
-from cvn_assets.errors import CvnError
+from cvn_assets.errors import CvnError, InputError
 from cvn_assets.pipeline.adopting import as_it_stands
 from cvn_assets.pipeline.cell_status import cell_statuses
 from cvn_assets.pipeline.names import CANDLES, DECISION
@@ -22,14 +23,34 @@ from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime.activity import GROUP_TAG
 from cvn_assets.runtime.planning import not_shown, plan
 from cvn_assets.runtime.reconciling import latest_inputs_version, reconcile, record_inputs
-from cvn_assets.store.fingerprints import file_version, fingerprint
+from cvn_assets.store.fingerprints import file_digest, file_version, fingerprint
 from cvn_assets.store.history import latest_study
 from cvn_assets.store.home import Cell, Home
+from cvn_assets.store.stored_settings import StoredSettings
 
 
 def inputs_version(home: Home) -> str:
     """Changes with the code, and with each write to the settings or data, even one that undoes another."""
     return fingerprint(*(_look(home, study_of) for study_of in (Study, as_it_stands)))
+
+
+def settings_version(home: Home) -> str:
+    """Changes with the code, and with each edit of the settings file, also one that cannot be applied."""
+    stored = StoredSettings.read(home)
+    code = [stage.code_version for stage in Study(home, stored.settings).stages.values()]
+    return fingerprint(
+        code, stored.settings, stored.config and stored.config.is_file() and file_digest(stored.config)
+    )
+
+
+def awaits_update(home: Home) -> bool:
+    """Under a schedule, candles may grow at every bar, and each bar would cost a run for every cell."""
+    study = Study(home)
+    with suppress(InputError):
+        return study.settings.schedule.is_on and any(
+            study.status(CANDLES, crypto).state == "due" for crypto in study.source.cryptos
+        )
+    return False
 
 
 def follow_inputs(instance: dg.DagsterInstance, loaded: Study) -> dg.SensorResult:

@@ -1,10 +1,12 @@
 """One Dagster run, executed by the calling process."""
 
+import os
 from collections.abc import Sequence
 from functools import cached_property
 
 import dagster as dg
 
+from cvn_assets.runtime.activity import GROUP_TAG, GROUP_VARIABLE
 from cvn_assets.runtime.assembly import assemble, job_of
 from cvn_assets.runtime.recovery import BATCH_TAG
 from cvn_assets.store.bucket import patiently
@@ -18,6 +20,8 @@ class Launcher:
 
     def __init__(self, home: Home, instance: dg.DagsterInstance, batch: str) -> None:
         self.home, self.instance, self.tags = home, instance, {BATCH_TAG: batch}
+        if group := os.environ.get(GROUP_VARIABLE):
+            self.tags[GROUP_TAG] = group
 
     @cached_property
     def _definitions(self) -> dg.Definitions:

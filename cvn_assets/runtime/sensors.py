@@ -6,19 +6,23 @@ from functools import partial
 import dagster as dg
 
 from cvn_assets.defs.jobs import CANDLES_JOB, CELL_JOB, POOL_JOB, ROLLUP_JOB
+from cvn_assets.defs.today.names import REFRESH_JOB
 from cvn_assets.errors import CvnError
 from cvn_assets.pipeline.names import CANDLES
 from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime.activity import is_busy
 from cvn_assets.runtime.alerts import send_alerts
 from cvn_assets.runtime.following import (
+    awaits_update,
     check_changed_cells,
     follow_inputs,
     inputs_version,
     mark_if_out_of_date,
     refresh_roll_up,
+    settings_version,
     show_pooled_work,
 )
+from cvn_assets.runtime.following_models import follow_models
 from cvn_assets.runtime.reconciling import latest_inputs_version
 from cvn_assets.runtime.recovery import end_batch_runs, end_lost_runs
 from cvn_assets.store.batch_lock import between_batches
@@ -57,6 +61,14 @@ def build_sensors(loaded: Study) -> list[dg.SensorDefinition]:
         refresh = partial(refresh_roll_up, context.instance, home)
         return _on_change(context, home, refresh, while_busy=partial(mark_if_out_of_date, home))
 
+    @sensor(job_name=REFRESH_JOB)
+    def current_models(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        """Keeps each model, its health and its signal true to the files and the clock. It trains nothing."""
+        try:
+            return follow_models(context.instance, home, context.cursor)
+        except (CvnError, OSError) as error:
+            return dg.SensorResult(skip_reason=str(error))
+
     @sensor(minimum_interval_seconds=2 * _TICK_SECONDS)
     def alerts(context: dg.SensorEvaluationContext) -> dg.SkipReason:
         """Reports failed checks and runs to `CVN_ALERT_URLS`, or to the log."""
@@ -72,7 +84,8 @@ def build_sensors(loaded: Study) -> list[dg.SensorDefinition]:
         end_lost_runs(context.instance, Study(home))
 
     for_pools = [pooled_work] if loaded.stages_in("pool") else []
-    return [data_files, changed_cells, *for_pools, refresh_report, alerts, lost_runs]
+    for_candles = [current_models] if CANDLES in loaded.stages else []
+    return [data_files, changed_cells, *for_pools, refresh_report, *for_candles, alerts, lost_runs]
 
 
 def _on_change(
@@ -88,9 +101,12 @@ def _on_change(
         if not is_free:
             return waiting
         try:
+            settings = settings_version(home)
+            if (context.cursor or "").startswith(settings) and awaits_update(home):
+                return dg.SensorResult(skip_reason="The new candles join the study when it is next updated.")
             # In this order, a run that starts meanwhile is either seen at work or counts as the next change.
             work, busy = _work_version(instance, home), is_busy(instance)
-            inputs = inputs_version(home)
+            inputs = f"{settings}-{inputs_version(home)}"
             state = inputs if busy else f"{inputs}-{work}"
             if (context.cursor or "").startswith(state):
                 return dg.SensorResult(skip_reason="Nothing has changed.")

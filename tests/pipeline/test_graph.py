@@ -83,9 +83,13 @@ def test_the_graph(tmp_path):
         "finetune_results": {"calibration_comparison", "study_inputs"},
         "gate_decision": {"finetune_results", "study_inputs"},
         "report": {"gate_decision", "study_inputs"},
+        "current_model": {"candles", "gate_decision"},
+        "health": {"current_model", "candles"},
+        "signals": {"current_model", "health", "candles", "gate_decision"},
     }
     assert all(spec.description and spec.kinds and spec.group_name for spec in specs)
-    assert [spec.key.to_user_string() for spec in specs if not spec.code_version] == ["study_inputs"]
+    unversioned = {spec.key.to_user_string() for spec in specs if not spec.code_version}
+    assert unversioned == {"study_inputs", "current_model", "health", "signals"}
 
 
 def test_the_checkout_and_a_home_configure_dagster_alike():

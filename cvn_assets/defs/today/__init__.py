@@ -1,0 +1,1 @@
+"""Today's model as Dagster sees it. Its assets are no stages, so nothing here bears on a study."""
