@@ -11,12 +11,13 @@ from cvn_assets.definitions import build_definitions
 from cvn_assets.defs.partitions import CRYPTOS
 from cvn_assets.defs.today import looking, showing
 from cvn_assets.defs.today.names import ASSETS
-from cvn_assets.live.health import Health, Spell
+from cvn_assets.live.health.status import Health, Spell
 from cvn_assets.live.refit import refit
 from cvn_assets.pipeline.adopting import adopt
 from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime import alert_delivery, rounds
 from cvn_assets.runtime.alerts import send_alerts
+from cvn_assets.runtime.following_models import follow_models
 from cvn_assets.runtime.reconciling import latest_inputs_version, record_inputs
 from cvn_assets.store.model_versions import ModelLog
 from cvn_assets.store.opening import open_home
@@ -57,9 +58,9 @@ class Today(Dagster):
         """The runs that the sensor starts before it comes to rest."""
         results = []
         for _ in range(4):
-            tick = self.tick("current_models", self.cursor)
+            tick = follow_models(self.instance, self.home, self.cursor)
             self.cursor = tick.cursor
-            for key in {request.run_key for request in tick.run_requests} - self.keys:
+            for key in {request.run_key for request in tick.run_requests or ()} - self.keys:
                 self.keys.add(key)
                 results.append(self.launch("refresh_signals").success)
         return results

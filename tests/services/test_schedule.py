@@ -26,7 +26,8 @@ class binance(ccxt.binance):
     def __init__(self, config):
         super().__init__(config)
         api = self.urls["api"]
-        api.update({{name: re.sub("https://[^/]+", "http://127.0.0.1:{port}", url) for name, url in api.items()}})
+        for name, url in api.items():
+            api[name] = re.sub("https://[^/]+", "http://127.0.0.1:{port}", url)
 
 ccxt.binance = binance
 """
@@ -57,6 +58,8 @@ def prepare(folder, exchange):
     study.env = {
         "PYTHONPATH": os.pathsep.join([str(folder / "shim"), *filter(None, [os.getenv("PYTHONPATH")])])
     }
+    # Should the shim ever be passed over, no request leaves this machine.
+    study.env |= {name: f"http://127.0.0.1:{free_port()}" for name in ("https_proxy", "HTTPS_PROXY")}
     return study, path
 
 
