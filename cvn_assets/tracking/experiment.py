@@ -17,6 +17,8 @@ from cvn_assets.settings.tables import flattened
 from cvn_assets.tracking.names import accepted
 
 Kind = Literal["study", "variant", "model"]
+# Without it, MLflow's UI opens an experiment on its pages for language models.
+_OF_TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Experiment:
     def __init__(self, name: str, on_progress: Callable[[], None]) -> None:
         self.name, self.client, self._on_progress = name, MlflowClient(), on_progress
         found = self.client.get_experiment_by_name(name)
-        self.id = found.experiment_id if found else self.client.create_experiment(name)
+        self.id = found.experiment_id if found else self.client.create_experiment(name, tags=_OF_TRAINING)
         # A deleted experiment still holds its name.
         if found and found.lifecycle_stage == "deleted":
             self.client.restore_experiment(self.id)
