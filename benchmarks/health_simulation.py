@@ -1,12 +1,12 @@
 """How often health fails on an unchanged market, and how soon when the signal dies or the inputs break.
 
-python -m benchmarks.health_simulation {single,weekly,real} [--first-seed N] [--share 1.0]
+python -m benchmarks.health_simulation {single,weekly,invented,real} [--first-seed N] [--share 1.0]
 
 The rule was set on seeds below 100. `real` needs CVN_TEST_DATA.
 """
 
 import argparse
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count, islice, takewhile
@@ -21,11 +21,12 @@ from cvn_assets.dataset.history import History
 from cvn_assets.dataset.labelled_bars import LabelledBars
 from cvn_assets.dataset.walk_forward import fix_calendar, window_of
 from cvn_assets.live.health import Health, health_of
-from cvn_assets.live.health.skill import SPAN_BARS, Watch
+from cvn_assets.live.health.skill import SPAN_BARS, TrackRecord, Watch
 from cvn_assets.live.health.terms import Terms
 from cvn_assets.market.candles import read_candles
 from cvn_assets.market.quality import bar_step
 from cvn_assets.market.synthetic import synthetic_candles, synthetic_names
+from cvn_assets.metrics.ranking import roc_auc
 from cvn_assets.models.model import Model
 from cvn_assets.models.model_file.provenance import Provenance
 from cvn_assets.models.training.boosting import TrainingData, fit_booster
@@ -35,6 +36,7 @@ from cvn_assets.settings.market import Synthetic
 from cvn_assets.settings.training import BASELINE, BUILT_IN_VARIANTS, Recipe
 from cvn_assets.store.model_versions import ModelVersion
 from tests.live.dying_market import PRICES, joined
+from tests.live.invented_scores import lifts_of, scored
 
 RECIPE = Recipe.model_validate({"loss": BUILT_IN_VARIANTS[BASELINE]})
 WEEK = pd.Timedelta(days=7)
@@ -58,16 +60,11 @@ class Case:
         )
 
 
-SINGLE = [
-    Case(1, 20_000, 5, 40),
-    Case(2, 20_000, 3, 10),
-    Case(0.5, 20_000, 3, 15),
-    Case(1, 4_000, 3, 50),
-    Case(2, 4_000, 2, 20),
-    Case(3, 4_000, 3, 25),
-    Case(0, 4_000, 3, 20),
-]
-WEEKLY = [Case(1, 20_000, 5, 2), Case(1, 4_000, 3, 5), Case(3, 4_000, 3, 3)]
+SINGLE = [Case(1, 20_000, 5, 15), Case(3, 4_000, 3, 10), Case(1, 4_000, 3, 15)]
+WEEKLY = [Case(3, 4_000, 3, 2), Case(1, 4_000, 3, 2), Case(1, 20_000, 5, 1)]
+INVENTED = [(0.2, 1_800, 5), (0.45, 600, 3), (0.13, 600, 3), (0.08, 600, 3), (0.08, 1_800, 5), (0.0, 600, 3)]
+"""The skill, and the rows and number of the test folds."""
+INVENTED_LUCK = 0.025
 
 
 class Timeline:
@@ -207,11 +204,42 @@ def real() -> Iterator[dict[str, object]]:
         }
 
 
-def synthetic(part: str, first_seed: int, share: float) -> Iterator[dict[str, object]]:
-    seeds, (measure, cases) = (
-        count(first_seed),
-        {"single": (single, SINGLE), "weekly": (weekly, WEEKLY)}[part],
-    )
+def fails_on_invented_scores(seed: int, skill: float, rows: int, folds: int, refits: int) -> bool:
+    """Each model has its own luck, and its labels then join the study as a fold."""
+    random, watch = np.random.default_rng(seed), Watch()
+    skills = iter(random.normal(skill, INVENTED_LUCK, folds + refits))
+    tests = [scored(random, rows, next(skills)) for _ in range(folds)]
+    for own in skills:
+        record = TrackRecord.of(tests, RECIPE.label.horizon_bars)
+        tests.append(scored(random, SPAN_BARS // refits, own))
+        changes = [one for _, one in watch.held_to(record.standard()).follow(lifts_of(*tests[-1]), record)]
+        if any(one.is_lost for one in changes):
+            return True
+        watch = changes[-1]
+    return False
+
+
+def invented(first_seed: int, share: float) -> Iterator[dict[str, object]]:
+    """Cheap enough to measure a rate of 1%."""
+    seeds = count(first_seed)
+    for skill, rows, folds in INVENTED:
+        labels, scores = scored(np.random.default_rng(0), 2_000_000, skill)
+        row = {"AUC": f"{roc_auc(labels, scores):.2f}", "Test rows": f"{folds} × {rows:,}"}
+        for title, refits, runs in (
+            ("One model", 1, ceil(500 * share)),
+            ("12 models", 12, ceil(150 * share)),
+        ):
+            failed = sum(
+                fails_on_invented_scores(seed, skill, rows, folds, refits) for seed in islice(seeds, runs)
+            )
+            row[title] = f"{failed} of {runs}"
+        yield row
+
+
+def synthetic(
+    measure: Callable, cases: list[Case], first_seed: int, share: float
+) -> Iterator[dict[str, object]]:
+    seeds = count(first_seed)
     for case in (replace(case, runs=ceil(case.runs * share)) for case in cases):
         study = f"{case.bars:,} bars, {case.folds} folds"
         yield {"Signal": case.signal, "Study": study, "Runs": case.runs, **measure(case, seeds)}
@@ -219,12 +247,17 @@ def synthetic(part: str, first_seed: int, share: float) -> Iterator[dict[str, ob
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["single", "weekly", "real"])
+    parser.add_argument("part", choices=["single", "weekly", "invented", "real"])
     parser.add_argument("--first-seed", type=int, default=1_000)
     parser.add_argument("--share", type=float, default=1.0, help="Of the usual number of runs.")
     given = parser.parse_args()
-    rows = real() if given.part == "real" else synthetic(given.part, given.first_seed, given.share)
-    for number, row in enumerate(rows):
+    parts = {
+        "single": synthetic(single, SINGLE, given.first_seed, given.share),
+        "weekly": synthetic(weekly, WEEKLY, given.first_seed, given.share),
+        "invented": invented(given.first_seed, given.share),
+        "real": real(),
+    }
+    for number, row in enumerate(parts[given.part]):
         for cells in [row.values()] if number else [row, ["---"] * len(row), row.values()]:
             print("|", " | ".join(map(str, cells)), "|", flush=True)
 

@@ -4,25 +4,11 @@ import numpy as np
 import pytest
 
 from cvn_assets.live.health.drift import CALM_BARS, SHIFTED_BARS, Drift
-from cvn_assets.live.health.skill import SPAN_BARS, TrackRecord, Watch, lifts, ranks
+from cvn_assets.live.health.skill import SPAN_BARS, TrackRecord, Watch
 from cvn_assets.metrics.ranking import roc_auc
+from tests.live.invented_scores import live, scored
 
-BUY_RATE = 0.258
 NAMES = ("fast", "daily", "trend")
-
-
-def scored(random, bars, skill, horizon=4):
-    """Labels that overlap, and scores that last as long. The lift is about half of `skill`."""
-    score, noise = (
-        np.convolve(random.standard_normal(bars + horizon - 1), np.ones(horizon), "valid") / horizon**0.5
-        for _ in range(2)
-    )
-    return (skill * score + (1 - skill**2) ** 0.5 * noise > 0.65) * 1.0, score
-
-
-def live(random, bars, skill, horizon=4):
-    labels, scores = scored(random, bars, skill, horizon)
-    return lifts(labels, ranks(np.sort(scores), scores), BUY_RATE)
 
 
 def record_of(random, skill, rows=1_800, horizon=4):
