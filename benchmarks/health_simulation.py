@@ -2,14 +2,14 @@
 
 python -m benchmarks.health_simulation {single,weekly,invented,real} [--first-seed N] [--share 1.0]
 
-The rule was set on seeds below 100. `real` needs CVN_TEST_DATA.
+The rule was set on seeds below 2,000. `real` needs CVN_TEST_DATA.
 """
 
 import argparse
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import count, islice, takewhile
+from itertools import count, islice, pairwise, takewhile
 from math import ceil
 
 import numpy as np
@@ -61,7 +61,7 @@ class Case:
 
 
 SINGLE = [Case(1, 20_000, 5, 15), Case(3, 4_000, 3, 10), Case(1, 4_000, 3, 15)]
-WEEKLY = [Case(3, 4_000, 3, 2), Case(1, 4_000, 3, 2), Case(1, 20_000, 5, 1)]
+WEEKLY = [Case(1, 20_000, 5, 1), Case(3, 4_000, 3, 2), Case(1, 4_000, 3, 2)]
 INVENTED = [(0.2, 1_800, 5), (0.45, 600, 3), (0.13, 600, 3), (0.08, 600, 3), (0.08, 1_800, 5), (0.0, 600, 3)]
 """The skill, and the rows and number of the test folds."""
 INVENTED_LUCK = 0.025
@@ -136,7 +136,7 @@ def one_model(case: Case, seed: int) -> dict[str, float]:
         candles = joined(alive, dead, case.bars + after)
         health = health_of(*current, candles, build_features(candles))
         run[name] = bars_to_failure([health], line.start + after * line.step, line.step)
-    return run | {"recovered": "failing" in [spell.status for spell in health.spells[:-1]]}
+    return run | {"recovered": ("failing", "ok") in pairwise(spell.status for spell in health.spells)}
 
 
 def single(case: Case, seeds: Iterator[int]) -> dict[str, object]:
@@ -248,7 +248,7 @@ def synthetic(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["single", "weekly", "invented", "real"])
-    parser.add_argument("--first-seed", type=int, default=1_000)
+    parser.add_argument("--first-seed", type=int, default=2_000)
     parser.add_argument("--share", type=float, default=1.0, help="Of the usual number of runs.")
     given = parser.parse_args()
     parts = {

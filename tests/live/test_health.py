@@ -11,6 +11,7 @@ from cvn_assets.errors import InputError
 from cvn_assets.live.health import health_of
 from cvn_assets.live.inputs import LiveInputs
 from cvn_assets.models.model import Model
+from cvn_assets.pipeline.study import Study
 from cvn_assets.settings.market import Synthetic
 from tests.live.dying_market import PRICES, dying_candles
 from tests.live.refit_project import A, Project, run_study
@@ -29,7 +30,7 @@ class Watched(Project):
 
     def health(self, bars, candles=CANDLES, version=None):
         self.write(bars, **{A: candles})
-        version, inputs = version or self.log().current(), LiveInputs(self.home, self.adopt().settings)
+        version, inputs = version or self.log().current(), LiveInputs(self.home, Study(self.home).settings)
         model = Model.from_bytes(self.log().read_model(version))
         return health_of(version, model, inputs.candles(A), inputs.features(A, version.recipe))
 
@@ -43,7 +44,9 @@ def refitted(tmp_path_factory):
 
 @pytest.fixture
 def project(refitted, tmp_path):
-    return Watched(shutil.copytree(refitted.root, tmp_path / "copy"))
+    project = Watched(shutil.copytree(refitted.root, tmp_path / "copy"))
+    project.adopt()
+    return project
 
 
 def bar_of(spell):
@@ -124,7 +127,7 @@ def test_a_gap_and_candles_from_before_the_refit_are_no_failure(project):
     gapped = pd.concat([CANDLES[: REFIT + 200], CANDLES[REFIT + 400 : DIES]])
 
     assert project.health(None, gapped).status == "ok"
-    assert project.health(REFIT - 500).status == "unknown"
+    assert {project.health(bars).status for bars in (100, REFIT - 500)} == {"unknown"}
 
 
 @pytest.mark.parametrize(("stored", "cause"), [({"format": 2}, "newer release"), ({"format": 1}, "damaged")])

@@ -98,6 +98,14 @@ def test_a_broken_feature_fails_once_and_is_named(column, fault, within, words):
     assert words in reason
 
 
+def test_a_feature_that_seldom_changes_or_never_did_in_training_is_not_stuck():
+    rows = features()
+    rows[:, 1] = np.digitize(np.arange(len(rows)), [*range(100, 1_900, 300), 2_100])
+    rows[1_500:, 0] = 0
+
+    assert failures(rows) == []
+
+
 def test_a_refit_cures_a_shift_and_not_a_dead_series():
     shifted, dead = features(), features()
     shifted[5_500:, 0] += 100

@@ -14,6 +14,7 @@ CALM_BARS = 192
 # Far under the limit, so that a feature that hovers about it fails once.
 _STILL_SHIFTED_BARS = 288
 _TIMES_THE_HEALTHY_RUN = 4
+_MANY_RUNS = 20
 _TAIL = 0.1
 # Real trends hold the slowest built-in features on one side for two thirds of a window. One that healthy rows
 # keep there for more than this share moves too slowly to be judged by a window.
@@ -30,7 +31,7 @@ class Drift(BaseModel, frozen=True):
     is_steady: list[bool]
     """Whether healthy rows stay near those, so that a shift can be told."""
     stuck_bars: list[int | None]
-    """After this many bars of one value, it is stuck. None if it never changed."""
+    """After this many bars of one value, it is stuck. None if it never changed in training."""
 
     @classmethod
     def of(cls, trained: NDArray[np.float32], healthy: NDArray[np.float32]) -> Self:
@@ -41,7 +42,10 @@ class Drift(BaseModel, frozen=True):
             low=low.tolist(),
             high=high.tolist(),
             is_steady=(most <= _MOST_HEALTHY_SHARE * min(WINDOW_BARS, len(healthy))).tolist(),
-            stuck_bars=[_stuck_after(changes) for changes in _changes(healthy).T],
+            stuck_bars=[
+                _stuck_after(changes) if moved else None
+                for changes, moved in zip(_changes(healthy).T, _changes(trained)[1:].any(axis=0), strict=True)
+            ],
         )
 
     @property
@@ -94,10 +98,10 @@ def _deciles(column: NDArray) -> NDArray:
     return np.quantile(known, [_TAIL, 1 - _TAIL], method="nearest") if len(known) else np.zeros(2)
 
 
-def _stuck_after(changes: NDArray[np.bool_]) -> int | None:
-    """The longest run is left out, as it may be the very fault that is to be found."""
+def _stuck_after(changes: NDArray[np.bool_]) -> int:
+    """Among many runs the longest is left out, as it may be the very fault that is to be found."""
     runs = np.sort(np.diff(np.flatnonzero(changes), append=len(changes)))
-    return max(LEAST_STUCK_BARS, _TIMES_THE_HEALTHY_RUN * int(runs[-2])) if len(runs) > 1 else None
+    return max(LEAST_STUCK_BARS, _TIMES_THE_HEALTHY_RUN * int(runs[-2 if len(runs) >= _MANY_RUNS else -1]))
 
 
 def _changes(rows: NDArray) -> NDArray[np.bool_]:

@@ -18,8 +18,9 @@ LEAST_LABELS = 100
 # Of false failures in a span, for a model that only just meets its standard. Nearly all are well above it.
 _CHANCE_AT_THE_STANDARD = 0.1
 _LEAST_LIMIT = 6.0
-# A model without skill sits exactly on the hypothesis that recovery rejects, so it takes more evidence.
+# A dead model can keep a trace of skill, so recovery takes more evidence, and more than half the standard.
 _EXTRA_TO_RECOVER = 3.0
+_SHARE_TO_RECOVER = 0.75
 _SHARES_OF_TESTED_LIFT = (0.45, 0.8)
 _STANDARD_ERRORS = 2.0
 # Live labels are looked at after every bar, and a study only once.
@@ -118,7 +119,7 @@ class Watch(BaseModel, frozen=True):
     labels: int = 0
     is_lost: bool = False
     evidence: float = 0.0
-    """The log likelihood ratio for a change of `is_lost`."""
+    """For a change of `is_lost`, on the scale of a log likelihood ratio."""
 
     @property
     def limit(self) -> float:
@@ -146,8 +147,8 @@ class Watch(BaseModel, frozen=True):
     def _next_change(self, live: NDArray) -> tuple[int, dict[str, object]]:
         assert self.standard
         lift, variance = self.standard.lift, self.standard.variance
-        against_skill = lift * (lift / 2 - live) / variance
-        total = self.evidence + np.cumsum(-against_skill if self.is_lost else against_skill)
+        excess = live - _SHARE_TO_RECOVER * lift if self.is_lost else lift / 2 - live
+        total = self.evidence + np.cumsum(excess * lift / variance)
         evidence = total - np.minimum(np.minimum.accumulate(total), 0)
         if len(crossed := np.flatnonzero(evidence >= self.limit)):
             return int(crossed[0]) + 1, {"is_lost": not self.is_lost, "evidence": 0.0}
