@@ -1,13 +1,13 @@
 """The built-in features. Each uses a fixed window of past bars, and none has a unit of price or volume."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cvn_assets.market.columns import COLUMNS
+from cvn_assets.market.columns import COLUMNS, PRICES
 from cvn_assets.market.quality import bar_step
 
 # A return over one bar would repeat `body` wherever a bar opens at the last close.
@@ -33,8 +33,9 @@ def build_features(candles: pd.DataFrame) -> pd.DataFrame:
     for length in _WINDOW_BARS:
         columns |= {f"{name}_{length}": values for name, values in window_features(bars, length).items()}
     columns |= _clock_features(pd.DatetimeIndex(candles.index))
-    features = pd.DataFrame(columns, index=candles.index, dtype=np.float32)
-    return features[is_warmed_up(pd.DatetimeIndex(candles.index))]
+    is_warm = is_warmed_up(pd.DatetimeIndex(candles.index))
+    values = np.array(list(columns.values()), np.float32).compress(is_warm, axis=1)
+    return pd.DataFrame(values.T, candles.index[is_warm], list(columns), copy=False)
 
 
 @cache
@@ -58,37 +59,60 @@ class Bars:
     """Candles as log prices, with the series that many features share."""
 
     def __init__(self, candles: pd.DataFrame) -> None:
-        prices = candles[["open", "high", "low", "close"]].apply(np.log).reset_index(drop=True)
-        self.open, self.high, self.low, self.close = (prices[name] for name in prices)
+        prices = (pd.Series(np.log(candles[name].to_numpy()), name=name) for name in PRICES)
+        self.open, self.high, self.low, self.close = prices
         self.volume = candles["volume"].reset_index(drop=True)
         self.change = self.close.diff()
-        self.direction = pd.Series(np.sign(self.change))
         self.range = true_range(self.high, self.low, self.close)
-        self.usual_range = self.range.rolling(_USUAL_BARS).mean()
+        self.usual_range = self.range.rolling(_USUAL_BARS).mean().to_numpy()
         # Volume over its own recent mean, so that later sums are free of its unit.
         self.turnover = (self.volume / self.volume.rolling(_USUAL_BARS, min_periods=1).mean()).fillna(0)
 
     def move(self, level: pd.Series, length: int) -> NDArray:
         """The change of a log price over so many bars, against what is usual for these candles."""
-        return ratio(level.diff(length), self.usual_range * np.sqrt(length))
+        prices = level.to_numpy()
+        return ratio(prices - _lagged(prices, length), self.usual_range * np.sqrt(length))
+
+    def means(self, length: int) -> dict[str, NDArray]:
+        """Over the last `length` bars, of each series that the windows' features are made of."""
+        means = self._averaged.rolling(length).mean()
+        return dict(zip(means.columns, means.to_numpy().T, strict=True))
+
+    @cached_property
+    def _averaged(self) -> pd.DataFrame:
+        change, turnover = self.change.to_numpy(), self.turnover.to_numpy()
+        series = {
+            "close": self.close.to_numpy(),
+            "range": self.range.to_numpy(),
+            "change": change,
+            "size": np.abs(change),
+            "square": change**2,
+            "cube": change**3,
+            "echo": change * _lagged(change, 1),
+            "direction": np.sign(change),
+            "turnover": turnover,
+            "flow": turnover * np.sign(change),
+        }
+        return pd.DataFrame(series)
 
 
 def true_range(high: pd.Series, low: pd.Series, close: pd.Series) -> pd.Series:
-    previous = close.shift()
-    return pd.Series(np.fmax(high, previous) - np.fmin(low, previous), index=close.index)
+    previous = _lagged(close.to_numpy(), 1)
+    return pd.Series(np.fmax(high.to_numpy(), previous) - np.fmin(low.to_numpy(), previous), close.index)
 
 
 def single_bar_features(bars: Bars) -> dict[str, NDArray]:
+    opens, high, low, close = (prices.to_numpy() for prices in (bars.open, bars.high, bars.low, bars.close))
     shape = {
-        "body": ratio(bars.close - bars.open, bars.usual_range),
-        "upper_wick": ratio(bars.high - np.maximum(bars.open, bars.close), bars.usual_range),
-        "lower_wick": ratio(np.minimum(bars.open, bars.close) - bars.low, bars.usual_range),
+        "body": ratio(close - opens, bars.usual_range),
+        "upper_wick": ratio(high - np.maximum(opens, close), bars.usual_range),
+        "lower_wick": ratio(np.minimum(opens, close) - low, bars.usual_range),
         "range": ratio(bars.range, bars.usual_range),
-        "close_in_bar": ratio(2 * bars.close - bars.high - bars.low, bars.high - bars.low),
+        "close_in_bar": ratio(2 * close - high - low, high - low),
         "volume": np.log1p(bars.turnover.to_numpy()),
     }
     earlier = {
-        f"{name}_lag_{lag}": pd.Series(shape[name]).shift(lag).to_numpy()
+        f"{name}_lag_{lag}": _lagged(shape[name], lag)
         for name in ("body", "range", "close_in_bar", "volume")
         for lag in (1, 2)
     }
@@ -96,26 +120,37 @@ def single_bar_features(bars: Bars) -> dict[str, NDArray]:
 
 
 def window_features(bars: Bars, length: int) -> dict[str, NDArray]:
-    def mean(values: pd.Series) -> pd.Series:
-        return values.rolling(length).mean()
-
-    highest, lowest = bars.high.rolling(length).max(), bars.low.rolling(length).min()
-    reach = bars.usual_range * np.sqrt(length)
-    travel, power = mean(bars.change.abs()), mean(bars.change**2) ** 0.5
+    mean, close = bars.means(length), bars.close.to_numpy()
+    highest, lowest = _extreme(np.maximum, bars.high, length), _extreme(np.minimum, bars.low, length)
+    reach, travel = bars.usual_range * np.sqrt(length), mean["size"]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        echo = mean["echo"] / bars.usual_range
     return {
-        "above_mean": ratio(bars.close - mean(bars.close), reach),
-        "below_high": ratio(highest - bars.close, reach),
-        "above_low": ratio(bars.close - lowest, reach),
-        "stochastic": ratio(2 * bars.close - highest - lowest, highest - lowest),
-        "strength": ratio(mean(bars.change), travel),
-        "up_bars": mean(bars.direction).to_numpy(),
-        "skew": ratio(np.cbrt(mean(bars.change**3)), power),
-        "persistence": ratio(mean(bars.change * bars.change.shift()) / bars.usual_range, travel),
-        "close_to_range": ratio(travel, mean(bars.range)),
-        "volatility": ratio(mean(bars.range), bars.usual_range),
-        "turnover": np.log1p(mean(bars.turnover).to_numpy()),
-        "volume_flow": ratio(mean(bars.turnover * bars.direction), mean(bars.turnover)),
+        "above_mean": ratio(close - mean["close"], reach),
+        "below_high": ratio(highest - close, reach),
+        "above_low": ratio(close - lowest, reach),
+        "stochastic": ratio(2 * close - highest - lowest, highest - lowest),
+        "strength": ratio(mean["change"], travel),
+        "up_bars": mean["direction"],
+        "skew": ratio(np.cbrt(mean["cube"]), mean["square"] ** 0.5),
+        "persistence": ratio(echo, travel),
+        "close_to_range": ratio(travel, mean["range"]),
+        "volatility": ratio(mean["range"], bars.usual_range),
+        "turnover": np.log1p(mean["turnover"]),
+        "volume_flow": ratio(mean["flow"], mean["turnover"]),
     }
+
+
+def _extreme(further: np.ufunc, prices: pd.Series, length: int) -> NDArray:
+    """Of the last `length` bars. Joining two windows into one twice as long beats pandas' own by far."""
+    extreme, covered = prices.to_numpy(), 1
+    while lag := min(covered, length - covered):
+        extreme, covered = further(extreme, _lagged(extreme, lag)), covered + lag
+    return extreme
+
+
+def _lagged(values: NDArray, bars: int) -> NDArray:
+    return np.concatenate([np.full(min(bars, len(values)), np.nan), values[:-bars]])
 
 
 def _clock_features(times: pd.DatetimeIndex) -> dict[str, NDArray]:
@@ -126,8 +161,10 @@ def _clock_features(times: pd.DatetimeIndex) -> dict[str, NDArray]:
     return {"time_of_day_sin": np.sin(angle), "time_of_day_cos": np.cos(angle)}
 
 
-def ratio(top: pd.Series | NDArray, bottom: pd.Series) -> NDArray:
+def ratio(top: pd.Series | NDArray, bottom: pd.Series | NDArray) -> NDArray:
     """`top / bottom`, bounded, and 0 where nothing moved."""
-    divisor = bottom.to_numpy()
-    quotient = np.divide(np.asarray(top), divisor, out=np.zeros(len(divisor)), where=divisor > _NEGLIGIBLE)
-    return np.nan_to_num(quotient).clip(-_LARGEST_VALUE, _LARGEST_VALUE)
+    divisor = np.asarray(bottom)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        quotient = np.asarray(top) / divisor
+    quotient[np.isnan(quotient) | (divisor <= _NEGLIGIBLE)] = 0
+    return quotient.clip(-_LARGEST_VALUE, _LARGEST_VALUE, out=quotient)

@@ -1,7 +1,9 @@
 """XGBoost as a learner. It only grows the trees: the derivatives and the stopping are ours."""
 
 import json
+import sys
 from collections.abc import Iterator
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 from cvn_assets.errors import ModelFileError
 from cvn_assets.models.learners.bins import bin_edges, finite
 from cvn_assets.models.learners.early_stopping import EarlyStopping
+from cvn_assets.models.learners.forest import Branch, Forest, Tree
 from cvn_assets.models.learners.learner import Learner, Predictor
 from cvn_assets.models.learners.xgboost_check import check_trees
 from cvn_assets.settings.training import Trees
@@ -18,6 +21,8 @@ if TYPE_CHECKING:
     import xgboost
 
     from cvn_assets.models.losses.objective import Objective
+
+_MOST_ROWS_IN_NUMPY = 50_000
 
 
 class XGBoost(Learner):
@@ -65,17 +70,44 @@ class XGBoost(Learner):
 
     @staticmethod
     def load(content: bytes) -> Predictor:
-        import xgboost
+        in_library, in_numpy = cache(lambda: _in_library(content)), cache(lambda: _in_numpy(content))
 
-        try:
-            booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(content))
-        except xgboost.core.XGBoostError:
-            raise ModelFileError(
-                f"XGBoost {xgboost.__version__} cannot read the trees; upgrade it, or train again"
-            ) from None
-        return lambda rows: booster.inplace_predict(
-            finite(rows), predict_type="margin", validate_features=False
-        )
+        def margins(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+            # The two agree to the bit. Importing XGBoost takes longer than NumPy does over a few rows.
+            is_worth_importing = "xgboost" in sys.modules or len(rows) > _MOST_ROWS_IN_NUMPY
+            return (in_library() if is_worth_importing else in_numpy())(rows)
+
+        return margins
+
+
+def _in_library(content: bytes) -> Predictor:
+    import xgboost
+
+    try:
+        booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(content))
+    except xgboost.core.XGBoostError:
+        raise ModelFileError(
+            f"XGBoost {xgboost.__version__} cannot read the trees; upgrade it, or train again"
+        ) from None
+    return lambda rows: booster.inplace_predict(finite(rows), predict_type="margin", validate_features=False)
+
+
+def _in_numpy(content: bytes) -> Predictor:
+    def branch(tree: dict[str, Any], at: int) -> Tree:
+        left, value = tree["left_children"][at], tree["split_conditions"][at]
+        if left < 0:
+            return float(value)
+        children = branch(tree, left), branch(tree, tree["right_children"][at])
+        return Branch(tree["split_indices"][at], value, not tree["default_left"][at], 0.0, *children)
+
+    learner = json.loads(content)["learner"]
+    base_margin = float(learner["learner_model_param"]["base_score"].strip("[]"))
+    # XGBoost adds each tree in turn to the base margin, in single precision.
+    trees = [branch(tree, 0) for tree in learner["gradient_booster"]["model"]["trees"]]
+    forest = Forest.of(0.0, [base_margin, *trees])
+    return lambda rows: np.concatenate(
+        [steps.cumsum(axis=0, dtype=np.float32)[-1].copy() for steps in forest.steps(rows)]
+    )
 
 
 def quantise(features: NDArray[np.float32], max_bin: int) -> "xgboost.QuantileDMatrix":
