@@ -3,14 +3,14 @@ import inspect
 
 import pytest
 
-from cvn_assets import FocalClassifier, focal_loss_eval, focal_loss_obj, load_model
+from cvn_assets import FocalClassifier, focal_loss_eval, focal_loss_obj, load_model, triple_barrier
 from cvn_assets.dataset.fold_file import write_fold
 from cvn_assets.models.model import Model
 from tests.market import folds_of, made_up_candles
 from tests.models.folds import model_on
 
 METHODS = [Model.predict_proba, Model.predict, Model.predict_candles, Model.save]
-PUBLIC = [FocalClassifier, load_model, focal_loss_obj, focal_loss_eval, *METHODS]
+PUBLIC = [FocalClassifier, load_model, focal_loss_obj, focal_loss_eval, triple_barrier, *METHODS]
 
 
 @pytest.fixture(scope="module")
