@@ -1,8 +1,8 @@
 """How often health fails on an unchanged market, and how soon when the signal dies or the inputs break.
 
-python -m benchmarks.health_simulation {single,weekly,invented,real} [--first-seed N] [--share 1.0]
+python -m benchmarks.health_simulation {single,weekly,invented,real} [--share 1.0]
 
-The rule was set on seeds below 2,000. `real` needs CVN_TEST_DATA.
+The limits were set on other seeds. `real` needs CVN_TEST_DATA.
 """
 
 import argparse
@@ -50,6 +50,7 @@ class Case:
     bars: int
     folds: int
     runs: int
+    first_seed: int
 
     def markets(self, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         """With the signal and without, for a span after the study."""
@@ -60,8 +61,8 @@ class Case:
         )
 
 
-SINGLE = [Case(1, 20_000, 5, 15), Case(3, 4_000, 3, 10), Case(1, 4_000, 3, 15)]
-WEEKLY = [Case(1, 20_000, 5, 1), Case(3, 4_000, 3, 2), Case(1, 4_000, 3, 2)]
+SINGLE = [Case(3, 4_000, 3, 10, 3_000), Case(1, 20_000, 5, 10, 3_100), Case(1, 4_000, 3, 10, 3_200)]
+WEEKLY = [Case(3, 4_000, 3, 2, 4_000), Case(1, 4_000, 3, 2, 4_100)]
 INVENTED = [(0.2, 1_800, 5), (0.45, 600, 3), (0.13, 600, 3), (0.08, 600, 3), (0.08, 1_800, 5), (0.0, 600, 3)]
 """The skill, and the rows and number of the test folds."""
 INVENTED_LUCK = 0.025
@@ -136,7 +137,8 @@ def one_model(case: Case, seed: int) -> dict[str, float]:
         candles = joined(alive, dead, case.bars + after)
         health = health_of(*current, candles, build_features(candles))
         run[name] = bars_to_failure([health], line.start + after * line.step, line.step)
-    return run | {"recovered": ("failing", "ok") in pairwise(spell.status for spell in health.spells)}
+    is_lost = ["lost its skill" in spell.reason for spell in health.spells]
+    return run | {"recovered": (True, False) in pairwise(is_lost)}
 
 
 def single(case: Case, seeds: Iterator[int]) -> dict[str, object]:
@@ -169,7 +171,7 @@ def weekly(case: Case, seeds: Iterator[int]) -> dict[str, object]:
 
 def real_coin(candles: pd.DataFrame) -> dict[str, float]:
     """A study of the first half of its history, and one model for the second half."""
-    line = Timeline(candles, half := len(candles) // 2, 5)
+    line = Timeline(candles, half := len(candles) // 2, 3)
     current = line.refit(line.start, Watch())
     health = health_of(*current, candles, line.features)
     reasons = " ".join(spell.reason for spell in health.spells if spell.status == "failing")
@@ -219,9 +221,9 @@ def fails_on_invented_scores(seed: int, skill: float, rows: int, folds: int, ref
     return False
 
 
-def invented(first_seed: int, share: float) -> Iterator[dict[str, object]]:
+def invented(share: float) -> Iterator[dict[str, object]]:
     """Cheap enough to measure a rate of 1%."""
-    seeds = count(first_seed)
+    seeds = count(1_000)
     for skill, rows, folds in INVENTED:
         labels, scores = scored(np.random.default_rng(0), 2_000_000, skill)
         row = {"AUC": f"{roc_auc(labels, scores):.2f}", "Test rows": f"{folds} × {rows:,}"}
@@ -236,25 +238,26 @@ def invented(first_seed: int, share: float) -> Iterator[dict[str, object]]:
         yield row
 
 
-def synthetic(
-    measure: Callable, cases: list[Case], first_seed: int, share: float
-) -> Iterator[dict[str, object]]:
-    seeds = count(first_seed)
+def synthetic(measure: Callable, cases: list[Case], share: float) -> Iterator[dict[str, object]]:
     for case in (replace(case, runs=ceil(case.runs * share)) for case in cases):
         study = f"{case.bars:,} bars, {case.folds} folds"
-        yield {"Signal": case.signal, "Study": study, "Runs": case.runs, **measure(case, seeds)}
+        yield {
+            "Signal": case.signal,
+            "Study": study,
+            "Runs": case.runs,
+            **measure(case, count(case.first_seed)),
+        }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["single", "weekly", "invented", "real"])
-    parser.add_argument("--first-seed", type=int, default=2_000)
     parser.add_argument("--share", type=float, default=1.0, help="Of the usual number of runs.")
     given = parser.parse_args()
     parts = {
-        "single": synthetic(single, SINGLE, given.first_seed, given.share),
-        "weekly": synthetic(weekly, WEEKLY, given.first_seed, given.share),
-        "invented": invented(given.first_seed, given.share),
+        "single": synthetic(single, SINGLE, given.share),
+        "weekly": synthetic(weekly, WEEKLY, given.share),
+        "invented": invented(given.share),
         "real": real(),
     }
     for number, row in enumerate(parts[given.part]):

@@ -16,9 +16,9 @@ _STILL_SHIFTED_BARS = 288
 _TIMES_THE_HEALTHY_RUN = 4
 _MANY_RUNS = 20
 _TAIL = 0.1
-# Real trends hold the slowest built-in features on one side for two thirds of a window. One that healthy rows
-# keep there for more than this share moves too slowly to be judged by a window.
-_MOST_HEALTHY_SHARE = 0.4
+# A trend can hold a slow feature on one side for a whole window, and a short history may hold no such trend.
+# So a feature is judged by a window only if healthy rows kept it on one side for at most this share of one.
+_MOST_HEALTHY_SHARE = 0.25
 _SIDES = ("below its usual range", "above its usual range", "empty")
 
 
@@ -38,13 +38,14 @@ class Drift(BaseModel, frozen=True):
         """From the model's own rows, and from all rows in time order that show how far features may move."""
         low, high = np.array([_deciles(column) for column in trained.T]).T
         most = np.max([counts.max(axis=0) for counts in _bars_on_each_side(healthy, low, high)], axis=0)
+        moves = np.count_nonzero(_changes(trained)[1:], axis=0)
         return cls(
             low=low.tolist(),
             high=high.tolist(),
             is_steady=(most <= _MOST_HEALTHY_SHARE * min(WINDOW_BARS, len(healthy))).tolist(),
             stuck_bars=[
                 _stuck_after(changes) if moved else None
-                for changes, moved in zip(_changes(healthy).T, _changes(trained)[1:].any(axis=0), strict=True)
+                for changes, moved in zip(_changes(healthy).T, moves, strict=True)
             ],
         )
 

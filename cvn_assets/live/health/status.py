@@ -79,7 +79,7 @@ def health_of(version: ModelVersion, model: Model, candles: pd.DataFrame, featur
     }
 
     turns = np.flatnonzero(faults != np.append("", faults[:-1]))
-    spells = _spells(watches, {times[row]: faults[row] for row in turns}, terms.record)
+    spells = _spells(watches, {times[row]: faults[row] for row in turns.tolist()}, terms.record)
     watch = watches[max(watches)]
     figures = {
         "matured_labels": len(counted),
