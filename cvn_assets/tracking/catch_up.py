@@ -63,7 +63,7 @@ class CatchUp:
         self._on_progress()
         try:
             yield
-        except (CvnError, MlflowException) as error:
+        except (CvnError, ValueError, LookupError, MlflowException) as error:
             if isinstance(error, MlflowException) and error.error_code != "INVALID_PARAMETER_VALUE":
                 raise
             self._receipt.problems.append(f"{subject}: {describe(error)}")

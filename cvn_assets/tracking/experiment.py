@@ -108,7 +108,7 @@ def _dotted(table: Mapping[str, Any]) -> dict[str, Any]:
 def _numbers(figures: Mapping[str, Any]) -> Iterator[tuple[str, float]]:
     """An undefined score is left out, as a metric cannot be null."""
     for key, value in _dotted(figures).items():
-        if key.endswith("ci95") and value:
+        if key.endswith("ci95") and isinstance(value, list):
             yield from zip((f"{key}.low", f"{key}.high"), value, strict=True)
         elif type(value) in (int, float) and math.isfinite(value):
             yield key, value

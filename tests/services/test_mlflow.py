@@ -85,7 +85,13 @@ def promote(home, crypto, model, bar_seconds=900):
         trained_from=start,
         trained_until=end,
         candles_until=end,
-        evidence={"auc": 0.61, "by name": {"rsi<30": 2}},
+        evidence={
+            "auc": 0.61,
+            "auc_ci95": [0.6, 0.62],
+            "ci95": None,
+            "undefined": {"ci95": "too few rows"},
+            "by name": {"rsi<30": 2},
+        },
     )
     return ModelLog(home, crypto).promote(refit, model.read_bytes())
 
@@ -202,7 +208,8 @@ def test_what_mlflow_has_lost_comes_back_and_a_damaged_model_is_never_champion(c
 
     assert problem.startswith("AAA version 2:") and "damaged" in problem
     assert [champion(client, home, crypto) for crypto in ("AAA", "BBB")] == [None, 1]
-    assert len(runs(client, home, "model")) == 2
+    first, _ = runs(client, home, "model")
+    assert sorted(first.data.metrics.values()) == [0.6, 0.61, 0.62, 2]
 
 
 def test_a_home_that_has_parted_from_its_model_leaves_the_champion_alone(client, home, models, tmp_path):
