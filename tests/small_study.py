@@ -21,10 +21,13 @@ ROWS_PER_CELL = 5 * 7
 
 def wait_for(condition, seconds=180):
     deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.2)
-    return found
+    while True:
+        asked = time.monotonic()
+        if found := condition():
+            return found
+        assert asked < deadline, "waited in vain"
+        # A question that is dear to answer would take the cores from the work that it waits for.
+        time.sleep(min(max(0.2, 3 * (time.monotonic() - asked)), 2))
 
 
 def free_port():

@@ -19,6 +19,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from unittest import mock
 
+import sqlalchemy
+
 from cvn_assets.garbage import collect_garbage_seldom
 
 IMPORTS = (
@@ -35,6 +37,7 @@ def serve(requests):
     collect_garbage_seldom()
     for module in IMPORTS:
         import_module(module)
+    keep_sqlite_engines()
     gc.freeze()
     while True:
         _, descriptors, _, _ = socket.recv_fds(requests, 1, 3)
@@ -44,6 +47,19 @@ def serve(requests):
         for descriptor in descriptors:
             os.close(descriptor)
         reap()
+
+
+def keep_sqlite_engines():
+    """Dagster builds one for each query, which is a fifth of a small run. An engine holds no connection."""
+    engines = {}
+
+    def create_engine(url, **options):
+        if (key := repr((url, options))) not in engines:
+            engines[key] = sqlalchemy.create_engine(url, **options)
+        return engines[key]
+
+    for storage in ("event_log.sqlite.sqlite_event_log", "runs.sqlite.sqlite_run_storage"):
+        import_module(f"dagster._core.storage.{storage}").create_engine = create_engine
 
 
 def reap():

@@ -38,17 +38,35 @@ def program(name):
     return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
 
 
+PGBOUNCER = """
+[databases]
+* = host=127.0.0.1 port={port}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {own_port}
+unix_socket_dir =
+auth_type = plain
+auth_file = users
+pool_mode = session
+default_pool_size = 80
+server_idle_timeout = 5
+server_login_retry = 1
+"""
+
+
 class Postgres:
     password = "s3cret-of-the-database"
 
     def __init__(self, folder):
         self.folder, self.port = folder, free_port()
+        self.pool_port = self.port
         # PostgreSQL refuses to run as root.
         self.user = "postgres" if os.geteuid() == 0 else None
         (folder / "password").write_text(self.password)
         if self.user:
             shutil.chown(folder, self.user)
-        self.call("initdb", "--username=cvn", "--pwfile=password", "--auth=password", "--no-sync", "-EUTF8")
+        # The default, SCRAM, is made to be slow, and would be a third of each connection's cost.
+        self.call("initdb", "--username=cvn", "--pwfile=password", "--auth=md5", "--no-sync", "-EUTF8")
 
     def call(self, name, *arguments):
         command = [program(name), "-D", "data", *arguments]
@@ -60,6 +78,29 @@ class Postgres:
 
     def stop(self):
         self.call("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    @contextmanager
+    def pooling(self):
+        """Dagster connects anew for each query, a thousand times a cell, and PostgreSQL forks for each."""
+        if not (pgbouncer := shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")):
+            yield
+            return
+        self.pool_port = free_port()
+        (self.folder / "users").write_text(f'"cvn" "{self.password}"\n')
+        (self.folder / "pool.ini").write_text(PGBOUNCER.format(port=self.port, own_port=self.pool_port))
+        with subprocess.Popen([pgbouncer, "--quiet", "pool.ini"], cwd=self.folder, user=self.user) as pool:
+            try:
+                wait_for(lambda: is_listening(self.pool_port))
+                yield
+            finally:
+                pool.terminate()
+
+    def pooled(self, url):
+        """The same database at a fraction of the cost, where PgBouncer is installed.
+
+        Each client still has a session to itself, whose locks and settings end when the client does.
+        """
+        return url.replace(f":{self.port}/", f":{self.pool_port}/")
 
     def new_database(self):
         name = f"study_{uuid.uuid4().hex}"
@@ -87,7 +128,8 @@ def postgres():
     with tempfile.TemporaryDirectory() as folder:
         server = Postgres(Path(folder))
         server.start()
-        yield server
+        with server.pooling():
+            yield server
         server.stop()
 
 
@@ -211,9 +253,9 @@ def serve():
     """Start a long-lived `cvn` command, logging to the study's folder. Whatever is left of it is killed."""
     started = []
 
-    def start(study, *arguments):
+    def start(study, *arguments, cold=False):
         with (study.folder / "servers.log").open("a") as log:
-            started.append(study.start(*arguments, stdout=log, stderr=log, start_new_session=True))
+            started.append(study.start(*arguments, stdout=log, stderr=log, start_new_session=True, cold=cold))
         return started[-1]
 
     yield start

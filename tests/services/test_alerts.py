@@ -23,7 +23,8 @@ def test_a_failure_is_told_once_across_an_outage_and_a_restart(
 ):
     monkeypatch.setenv("CVN_ALERT_URLS", webhook.url)
     if database == "postgres":
-        monkeypatch.setenv("CVN_DATABASE_URL", request.getfixturevalue("postgres").new_database())
+        postgres = request.getfixturevalue("postgres")
+        monkeypatch.setenv("CVN_DATABASE_URL", postgres.pooled(postgres.new_database()))
     finished.spoil("AAA", 1)
     finished.spoil("BBB", 2, column="<script>")
     webhook.is_down = True

@@ -37,6 +37,7 @@ def test_postgres_gives_the_same_results_even_after_losing_the_connection(fresh,
     assert "error: the database failed" in refused
     assert "s3cret" not in log + refused
     fits = fresh.work()
+    fresh.env["CVN_DATABASE_URL"] = postgres.pooled(fresh.env["CVN_DATABASE_URL"])
     fresh.run()
     assert fits.items() <= fresh.work().items()
     assert "belongs to the study in" in fresh.run("--home", "another", exits=2)["log"]
@@ -46,7 +47,7 @@ def test_postgres_gives_the_same_results_even_after_losing_the_connection(fresh,
 def test_two_celery_workers_give_the_same_results_even_after_one_was_killed(
     fresh, finished_once, postgres, redis_url, serve
 ):
-    fresh.env = {"CVN_DATABASE_URL": postgres.new_database(), "CVN_BROKER_URL": redis_url}
+    fresh.env = {"CVN_DATABASE_URL": postgres.pooled(postgres.new_database()), "CVN_BROKER_URL": redis_url}
     fresh.configure('execution.executor = "celery"')
     assert "no Celery worker answers" in fresh.run(exits=1)["log"]
     doomed = serve(fresh, "serve", "worker", "--workers", 1)

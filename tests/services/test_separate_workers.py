@@ -76,7 +76,7 @@ def test_workers_with_empty_homes_finish_a_study_through_faults_from_the_command
     settings.write_text(SETTINGS)
     SmallStudy(project.folder, {"CVN_STORE_URL": ""}).run("--home", tmp_path / "local", "--workers", 1)
     expected = pd.read_parquet(tmp_path / "local" / "finetune_results.parquet")
-    database = postgres.new_database()
+    database = postgres.pooled(postgres.new_database())
     os.environ.update(
         CVN_DATABASE_URL=database, CVN_BROKER_URL=f"{tls_redis.url}?ssl_ca_certs={tls_redis.certificate}"
     )
@@ -126,7 +126,7 @@ def test_workers_with_empty_homes_finish_a_study_through_faults_from_the_command
     settings.write_text(SETTINGS + ON_WORKERS)
     port, web = free_port(), project.folder / "web"
     serve(project, "serve", "webserver", "--home", web, "--port", port)
-    serve(project, "serve", "daemon", "--home", project.folder / "daemon", "--workers", 2)
+    serve(project, "serve", "daemon", "--home", project.folder / "daemon", "--workers", 2, cold=True)
     wait_for(lambda: is_listening(port))
 
     def ask(mutation, **variables):

@@ -195,7 +195,7 @@ def test_a_daemon_apart_runs_on_celery_and_hears_a_cancel_through_postgresql(
 ):
     on_celery = 'execution.executor = "celery"\n'
     ui = WarmUi.of(tmp_path, on_celery + QUICK)
-    ui.study.env = {"CVN_DATABASE_URL": postgres.new_database(), "CVN_BROKER_URL": redis_url}
+    ui.study.env = {"CVN_DATABASE_URL": postgres.pooled(postgres.new_database()), "CVN_BROKER_URL": redis_url}
     serve(ui.study, "serve", "webserver", "--port", ui.port)
     wait_for(lambda: is_listening(ui.port))
     daemon = serve(ui.study, "serve", "daemon")
