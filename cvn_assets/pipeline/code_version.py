@@ -6,15 +6,19 @@ layout and every definition that is not reached leave the digest as it is.
 
 import ast
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
+from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any
 
-from cvn_assets.store.fingerprints import fingerprint
+from cvn_assets.files import write_atomically
+from cvn_assets.store.fingerprints import digest, fingerprint
 
 _PACKAGE = Path(__file__).parent.parent
 _LIBRARIES = {
@@ -33,12 +37,42 @@ library_version = cache(version)
 
 @cache
 def code_version(function: Any, templates: tuple[Path, ...] = ()) -> str:
-    """Covers `function`, all that it refers to, the libraries that those use, and Jinja `templates`."""
-    reached = _reach((function.__module__, function.__name__))
-    libraries = _LIBRARIES & {module.partition(".")[0] for module, _ in reached}
+    """Covers `function`, all that it refers to, the libraries that those use, and Jinja `templates`.
+
+    They take a second to work out, so each is kept beside the bytecode, sealed with all that it rests on.
+    """
+    root = function.__module__, function.__name__
     texts = [
         re.sub(r"\s*\{#.*?#\}", "", path.read_text("utf-8"), flags=re.DOTALL).split() for path in templates
     ]
+    basis = _installation(), root, texts
+    path = Path(cache_from_source(__file__)).with_suffix(f".{'.'.join(root)}.txt")
+    with suppress(OSError, ValueError):
+        kept, seal = path.read_text("ascii").split()
+        if seal == fingerprint(kept, basis):
+            return kept
+    found = _work_out(root, texts)
+    if not sys.dont_write_bytecode:
+        with suppress(OSError):
+            write_atomically(path, f"{found} {fingerprint(found, basis)}".encode(), durable=False)
+    return found
+
+
+@cache
+def _sources() -> dict[Path, bytes]:
+    """Read once, so that no edit can come between a file's digest and its parsing."""
+    return {path: path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")) if path.is_file()}
+
+
+@cache
+def _installation() -> str:
+    files = {str(path.relative_to(_PACKAGE)): digest(source) for path, source in _sources().items()}
+    return fingerprint(sys.version, files, [library_version(name) for name in sorted(_LIBRARIES)])
+
+
+def _work_out(root: Symbol, texts: list[list[str]]) -> str:
+    reached = _reach(root)
+    libraries = _LIBRARIES & {module.partition(".")[0] for module, _ in reached}
     # Sorted by text and not by place, so that moving a definition changes nothing either.
     code = sorted(_definition(symbol)[0] for symbol in reached)
     return fingerprint([text for text in code if text], sorted(map(library_version, libraries)), texts)
@@ -96,10 +130,10 @@ def _parse(path: str) -> _Module | None:
     """None for plumbing, and for a module of another package."""
     package, *parts = path.split(".")
     stem = _PACKAGE.joinpath(*parts)
-    file = next(filter(Path.is_file, (stem / "__init__.py", stem.with_suffix(".py"))), None)
+    file = next(filter(_sources().__contains__, (stem / "__init__.py", stem.with_suffix(".py"))), None)
     if package != _PACKAGE.name or file is None or {".".join(parts[:1]), ".".join(parts)} & {*_PLUMBING}:
         return None
-    tree, module = ast.parse(file.read_bytes()), _Module()
+    tree, module = ast.parse(_sources()[file]), _Module()
     for node in _statements(tree.body):
         if isinstance(node, ast.ImportFrom):
             for alias in node.names:

@@ -16,6 +16,11 @@ from cvn_assets.settings.study import Settings
 VERSIONS = {name: stage.version for name, stage in stages_of(Settings()).items()}
 MODELS = {name for name in VERSIONS if name.startswith("model_")}
 CHECKS = {name for name in VERSIONS if name.startswith("F")}
+UPGRADE_SYMPY = """
+import importlib.metadata
+installed = importlib.metadata.version
+importlib.metadata.version = lambda name: "99" if name == "sympy" else installed(name)
+"""
 PRINT_VERSIONS = """
 import json
 from cvn_assets.pipeline.stages import Settings, stages_of
@@ -23,16 +28,24 @@ print(json.dumps({name: stage.version for name, stage in stages_of(Settings()).i
 """
 
 
+@pytest.fixture(scope="module")
+def unedited(tmp_path_factory):
+    package, copy = Path(cvn_assets.__file__).parent, tmp_path_factory.mktemp("unedited") / "cvn_assets"
+    shutil.copytree(package, copy, ignore=shutil.ignore_patterns("__pycache__"))
+    assert changed_stages(copy) == set()
+    return copy
+
+
 @pytest.fixture
-def source(tmp_path):
-    package = Path(cvn_assets.__file__).parent
-    return shutil.copytree(package, tmp_path / "cvn_assets", ignore=shutil.ignore_patterns("__pycache__"))
+def source(unedited, tmp_path):
+    """With the versions that were kept before the test's edit."""
+    return shutil.copytree(unedited, tmp_path / "cvn_assets")
 
 
-def changed_stages(source):
-    environment = os.environ | {"PYTHONPATH": str(source.parent)}
+def changed_stages(source, first=""):
+    environment = os.environ | {"PYTHONPATH": str(source.parent), "PYTHONDONTWRITEBYTECODE": ""}
     printed = subprocess.check_output(
-        [sys.executable, "-c", PRINT_VERSIONS], cwd=source.parent, env=environment
+        [sys.executable, "-c", first + PRINT_VERSIONS], cwd=source.parent, env=environment
     )
     return {name for name, version in json.loads(printed).items() if version != VERSIONS[name]}
 
@@ -67,10 +80,29 @@ def test_comments_docstrings_and_unused_code_change_no_version(source):
     ],
 )
 def test_an_edit_changes_the_stages_that_run_it(source, old, new, stages):
-    (path,) = [path for path in source.rglob("*.*") if old in path.read_text()]
+    files = (path for path in source.rglob("*.*") if path.parent.name != "__pycache__")
+    (path,) = [path for path in files if old in path.read_text()]
     path.write_text(path.read_text().replace(old, new))
 
     assert changed_stages(source) == stages
+
+
+def test_kept_versions_are_used_unless_they_are_damaged(source):
+    kept = {path: path.read_bytes() for path in sorted(source.glob("pipeline/__pycache__/*.txt"))}
+    emptied, garbled, altered, *others = kept
+    emptied.write_bytes(b"")
+    garbled.write_bytes(b"\xff\xfe")
+    altered.write_bytes(b"0" * 20 + kept[altered][20:])
+    written = [path.stat().st_mtime_ns for path in others]
+
+    assert changed_stages(source) == set()
+
+    assert {path: path.read_bytes() for path in kept} == kept
+    assert [path.stat().st_mtime_ns for path in others] == written != []
+
+
+def test_a_new_release_of_a_library_changes_the_stages_that_use_it(source):
+    assert changed_stages(source, UPGRADE_SYMPY) == {"focal_derivatives"}
 
 
 @pytest.mark.parametrize(
