@@ -1,8 +1,11 @@
 """The package as users get it: built from the checkout's files, and run in an empty folder."""
 
+import os
+import shutil
 import signal
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import requests
@@ -19,24 +22,22 @@ def call(*command, cwd):
     ).stdout
 
 
-def test_the_wheel_runs_a_study_and_its_ui_with_only_its_own_dependencies(tmp_path):
+def lend_bytecode(environment):
+    """Compiling the libraries would be most of this test. Python ignores bytecode of another source."""
+    ours, (theirs,) = Path(sysconfig.get_path("purelib")), environment.glob("lib/*/site-packages")
+    for folder in [Path(folder) for folder, _, _ in os.walk(theirs)]:
+        if (compiled := ours / folder.relative_to(theirs) / "__pycache__").is_dir():
+            shutil.copytree(compiled, folder / "__pycache__", dirs_exist_ok=True)
+
+
+def test_the_wheel_runs_a_study_and_its_ui_with_only_its_own_dependencies(tmp_path, monkeypatch):
     call(UV, "build", "--quiet", "--wheel", "--out-dir", tmp_path, ROOT, cwd=tmp_path)
     call(UV, "venv", "--quiet", "--python", sys.executable, "environment", cwd=tmp_path)
     programs, (wheel,) = tmp_path / "environment" / "bin", tmp_path.glob("*.whl")
     lock = ROOT / "requirements.lock"
-    call(
-        UV,
-        "pip",
-        "install",
-        "-q",
-        "--compile-bytecode",
-        "-p",
-        programs / "python",
-        "-c",
-        lock,
-        wheel,
-        cwd=tmp_path,
-    )
+    call(UV, "pip", "install", "-q", "-p", programs / "python", "-c", lock, wheel, cwd=tmp_path)
+    lend_bytecode(programs.parent)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     folder, port = tmp_path / "empty", free_port()
     folder.mkdir()
     call(programs / "cvn", "init", cwd=folder)

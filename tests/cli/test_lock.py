@@ -18,8 +18,8 @@ class_balanced.enabled = false
 
 
 def test_a_sound_model_beats_a_crippled_baseline_and_is_adopted_used_and_rolled_back(cvn, tmp_path):
-    def succeeds(*arguments):
-        done = cvn(*arguments)
+    def succeeds(*arguments, cold=False):
+        done = cvn(*arguments, cold=cold)
         assert done.returncode == 0, done.stderr
         return done
 
@@ -37,9 +37,9 @@ def test_a_sound_model_beats_a_crippled_baseline_and_is_adopted_used_and_rolled_
 
     refused = cvn("lock", "--variant", "none")
     assert (refused.returncode, "--force" in refused.stderr) == (1, True)
-    assert "synthetic market" in succeeds("lock").stdout
+    assert "synthetic market" in succeeds("lock", cold=True).stdout
     assert trained_loss() == (2, 0.25, True)
-    assert "plain log loss" in succeeds("rollback").stdout
+    assert "plain log loss" in succeeds("rollback", cold=True).stdout
     assert trained_loss() == (0, 0.5, False)
 
     (tmp_path / "cvn.toml").write_text(f"trading.cost_bps = 1{CRIPPLED_BASELINE}")

@@ -1,3 +1,6 @@
+from functools import partial
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize_scalar
@@ -14,7 +17,8 @@ from cvn_assets.metrics.probability import brier, ece_hold, log_loss
 from cvn_assets.metrics.thresholds import f1_buy
 from cvn_assets.models.calibration.calibrators import CalibrationSet, fit_calibrator
 from cvn_assets.models.training.recipe import calibrate
-from cvn_assets.settings.training import CALIBRATIONS, Calibration, Loss
+from cvn_assets.settings.training import BUILT_IN_VARIANTS, CALIBRATIONS, Calibration, Loss
+from tests.market import folds_of, made_up_candles
 from tests.models.folds import VARIANTS, fit_on, made_up_fold, true_probability
 
 RANDOM = np.random.default_rng(0)
@@ -149,6 +153,11 @@ def test_a_metric_of_no_rows_is_undefined(metric):
     assert metric(np.empty(0), np.empty(0)) is None
 
 
-def test_the_default_beats_isotonic_on_real_candles_for_every_variant(real_data):
-    means = mean_scores(real_data / "candles" / "15m")
-    assert (means.loc[Calibration().method] < means.loc["isotonic"]).all(axis=None)
+def test_the_benchmark_scores_every_method_and_variant(tmp_path, monkeypatch):
+    """That the default beats isotonic on real candles is asserted of their whole study, in `test_run.py`."""
+    made_up_candles(bars=3000).reset_index().to_feather(tmp_path / "AAA_USDT-15m.feather")
+    monkeypatch.setattr("benchmarks.calibration.folds_of", partial(folds_of, folds=1))
+
+    means = mean_scores(tmp_path)
+
+    assert sorted(means.dropna().index) == sorted(product(CALIBRATIONS, BUILT_IN_VARIANTS))

@@ -25,7 +25,10 @@ def assert_whole(study, undisturbed):
 def test_a_run_that_is_stopped_again_and_again(fresh, finished_once, stop):
     chance = random.Random(int(stop))
     for sign_of_life in ("dagster", "cells/*/*/checks", "cells/*/*/fits/*.fit"):
-        process = fresh.start("run", start_new_session=True, preexec_fn=listen_to_ctrl_c)
+        # The first stop lands among the imports, and Ctrl-C also has Python's own tidying to get through.
+        is_cold = sign_of_life == "dagster" or stop == signal.SIGINT
+        how = {"preexec_fn": listen_to_ctrl_c} if is_cold else {}
+        process = fresh.start("run", start_new_session=True, **how)
         assert "event=study_started" in process.stderr.readline()
         wait_for(lambda: any(fresh.home.glob(sign_of_life)))  # noqa: B023
         time.sleep(chance.uniform(0, 0.3))

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from cvn_assets import compare, load_model
+from cvn_assets.settings.training import Calibration
 from tests.market import made_up_candles
 from tests.small_study import CELL_KEY, ROWS_PER_CELL, SmallStudy
 
@@ -67,12 +68,12 @@ def test_the_real_candles_give_an_honest_answer(real_data, tmp_path):
     assert "stands aside in all 25 cells" in (study.home / "report.html").read_text()
     assert len(study.work("*/*/models/*")) == 125
     means = study.results().groupby(["calibration", "variant"]).mean(numeric_only=True)
-    default, isotonic = means.loc["focal_inverse"], means.loc["isotonic"]
+    default, isotonic = means.loc[Calibration().method], means.loc["isotonic"]
     assert default["auc"].between(0.53, 0.56).all()
     assert default["f1_buy"].between(0.25, 0.28).all()
     assert (default["expectancy_net"] < 0).all()
     assert (default["ece_hold"] < isotonic["ece_hold"]).all()
-    assert (default["log_loss"] <= isotonic["log_loss"]).all()
+    assert (default["log_loss"] < isotonic["log_loss"]).all()
 
 
 def test_only_what_changed_is_computed(finished):

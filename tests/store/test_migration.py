@@ -3,6 +3,7 @@
 import json
 import shutil
 from contextlib import suppress
+from functools import partial
 from itertools import count
 
 import pandas as pd
@@ -39,18 +40,25 @@ def succeeds(study, *arguments):
 
 
 @pytest.fixture(scope="module")
-def old(release, tmp_path_factory):
-    study = SmallStudy(tmp_path_factory.mktemp("old"), {"PYTHONPATH": str(release)})
+def old(release, made_once):
+    folder, answer = made_once("old", partial(use_the_release, release))
+    study = SmallStudy(folder)
+    study.answer = answer
+    return study
+
+
+def use_the_release(release, folder):
+    study = SmallStudy(folder, {"PYTHONPATH": str(release)})
     (study.folder / "candles").mkdir()
     made_up_candles(bars=5000).to_csv(study.folder / "candles" / "BTC_USDT-15m.csv")
     (study.folder / "cvn.toml").write_text(SETTINGS)
-    study.answer = study.run("--candles", "candles")
+    answer = study.run("--candles", "candles")
     succeeds(study, "lock", "--force", "--variant", "smooth")
     succeeds(study, "train", f"{CELL}/captured-fold-BTC_USDT-1.parquet", "-o", "model.cvn")
     for name, model in (("cell", f"{CELL}/models/none.cvn"), ("trained", "model.cvn")):
         succeeds(study, "predict", model, "candles/BTC_USDT-15m.csv", "-o", f"{name}.parquet")
     assert (study.home / "home.json").read_text() == '{"format": 1}'
-    return study
+    return answer
 
 
 @pytest.fixture
