@@ -122,7 +122,7 @@ def _verdict(
         provenance = study.provenance(cell, name)
         if provenance is None:
             return None, "the study kept no record of its rows"
-        if not (difference := what_differs(provenance, list(table.columns), table, recipe.features)):
+        if not (difference := what_differs(provenance, table.columns.tolist(), table, recipe.features)):
             return name, _why_no_profit(study.outcome, name)
     return None, f"the study is of other data, as {difference}"
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from cvn_assets.dataset.feature_choice import context_columns, without_paths
 from cvn_assets.dataset.features import built_in_names
-from cvn_assets.models.model_file.provenance import Provenance
+from cvn_assets.models.model_file.provenance import Provenance, agree
 from cvn_assets.settings.dataset import Features
 from cvn_assets.settings.training import Recipe
 
@@ -26,13 +27,14 @@ def what_differs(
 ) -> str | None:
     """`table` is made with `features` from today's files. It must repeat the newest row that was stored."""
     time = max(provenance.rows)
-    if len(provenance.rows[time]) != len(names) or not set(names) <= set(table.columns):
+    stored, columns = np.array(provenance.rows[time], np.float32), table.columns.get_indexer(pd.Index(names))
+    if len(stored) != len(names) or (columns < 0).any():
         return "the features have other columns"
     if time not in table.index:
         return f"the candles no longer give features for {time:%F %R}, by which they are recognised"
-    is_same = provenance.agreement(table.loc[[time]], names).iloc[0]
-    differing = list(is_same.index[~is_same])
-    if built_in_names().intersection(differing):
+    is_same = agree(table.loc[time].to_numpy()[columns], stored)
+    differing = [names[at] for at in np.flatnonzero(~is_same)]
+    if any(name in built_in_names() for name in differing):
         return "the candles of the same dates are different"
     # A sample tells an edit from a history that starts on another day, which one row cannot.
     if provenance.extra and features.extra:

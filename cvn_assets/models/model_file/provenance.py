@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import AwareDatetime, BaseModel, ConfigDict
 
 from cvn_assets.dataset.feature_choice import context_columns
@@ -84,6 +85,10 @@ class Provenance(BaseModel):
             list(self.rows.values()), pd.to_datetime(list(self.rows), utc=True), list(names), np.float32
         )
         stored = stored[stored.index.isin(features.index)]
-        given = features.loc[stored.index, stored.columns].replace([np.inf, -np.inf], np.nan)
-        is_same = np.isclose(given.to_numpy(), stored.to_numpy(), rtol=1e-4, atol=1e-5, equal_nan=True)
-        return pd.DataFrame(is_same, stored.index, stored.columns)
+        given = features.loc[stored.index, stored.columns]
+        return pd.DataFrame(agree(given.to_numpy(), stored.to_numpy()), stored.index, stored.columns)
+
+
+def agree(given: NDArray, stored: NDArray) -> NDArray[np.bool_]:
+    """Whether features repeat those of a stored row, in which infinity is missing."""
+    return np.isclose(np.where(np.isinf(given), np.nan, given), stored, rtol=1e-4, atol=1e-5, equal_nan=True)
