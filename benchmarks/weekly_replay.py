@@ -65,11 +65,12 @@ class State:
 
 
 def write_candles(project: Path, candles: Mapping[str, pd.DataFrame], weeks_left: int) -> None:
-    """All but that many weeks."""
+    """All but that many weeks. A crypto that was not listed by then has no file."""
     last = max(table.index[-1] for table in candles.values()) - weeks_left * WEEK
     (project / "candles").mkdir(parents=True, exist_ok=True)
     for name, table in candles.items():
-        table.loc[:last].to_parquet(project / "candles" / f"{name}.parquet")
+        if table.index[0] < last:
+            table.loc[:last].to_parquet(project / "candles" / f"{name}.parquet")
 
 
 def configure(project: Path, settings: Mapping[str, object]) -> None:
