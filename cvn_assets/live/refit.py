@@ -162,7 +162,10 @@ class _CryptoRefit:
         plan, provenance = self.plan, model.provenance
         members = rows.members if isinstance(rows, PoolRows) else {}
         verdicts = [each.verdict for each in (rows, *members.values())]
-        study = self.judged_by if judgement.variant else None
+        study = evidence = None
+        if self.judged_by and judgement.variant:
+            study = self.judged_by.manifest.study
+            evidence = evidence_of(self.judged_by.outcome.model_dump(mode="json"), judgement.variant)
         assert provenance.trained_from and provenance.trained_until
         return Refit(
             made_from=made_from,
@@ -172,8 +175,8 @@ class _CryptoRefit:
             trained_from=provenance.trained_from,
             trained_until=provenance.trained_until,
             candles_until=own.window[-1].to_pydatetime(),
-            study=study.manifest.study if study else None,
-            evidence=study and evidence_of(study.outcome.model_dump(mode="json"), judgement.variant or ""),
+            study=study,
+            evidence=evidence,
             checks=_checks(own.verdict),
             suspected_columns=sorted({name for one in verdicts for name in one.suspected_columns}),
             trusted_columns=sorted({name for one in verdicts for name in one.trusted_columns}),
