@@ -85,6 +85,7 @@ def test_slow_and_trending_features_are_no_drift():
         (0, lambda values: 0, 48, "'fast' was unchanged for 48 bars"),
         (0, lambda values: values + 100, SHIFTED_BARS, "'fast' was above its usual range"),
         (0, lambda values: np.where(np.arange(len(values)) % 20, np.nan, values), 480, "'fast' was empty in"),
+        (1, lambda values: values + 100, SHIFTED_BARS, "'daily' was above its usual range"),
         (1, lambda values: np.nan, 4 * 96, "'daily' was empty for 384 bars"),
     ],
 )

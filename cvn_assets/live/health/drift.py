@@ -16,8 +16,10 @@ _STILL_SHIFTED_BARS = 288
 _TIMES_THE_HEALTHY_RUN = 4
 _MANY_RUNS = 20
 _TAIL = 0.1
-# A trend can hold a slow feature on one side for a whole window, and a short history may hold no such trend.
-# So a feature is judged by a window only if healthy rows kept it on one side for at most this share of one.
+# The share of rows on which it crosses its median. A mean of 16 independent values just reaches this.
+_LEAST_CROSSINGS_WHEN_FAST = 0.11
+_LARGEST = float(np.finfo(np.float32).max)
+# A feature is judged by a window only if healthy rows kept it on one side for at most this share of one.
 _MOST_HEALTHY_SHARE = 0.25
 _SIDES = ("below its usual range", "above its usual range", "empty")
 
@@ -27,7 +29,7 @@ class Drift(BaseModel, frozen=True):
 
     low: list[float]
     high: list[float]
-    """The first and last decile in training."""
+    """The ends of each one's usual range."""
     is_steady: list[bool]
     """Whether healthy rows stay near those, so that a shift can be told."""
     stuck_bars: list[int | None]
@@ -36,7 +38,7 @@ class Drift(BaseModel, frozen=True):
     @classmethod
     def of(cls, trained: NDArray[np.float32], healthy: NDArray[np.float32]) -> Self:
         """From the model's own rows, and from all rows in time order that show how far features may move."""
-        low, high = np.array([_deciles(column) for column in trained.T]).T
+        low, high = np.array([_usual_range(*pair) for pair in zip(trained.T, healthy.T, strict=True)]).T
         most = np.max([counts.max(axis=0) for counts in _bars_on_each_side(healthy, low, high)], axis=0)
         moves = np.count_nonzero(_changes(trained)[1:], axis=0)
         return cls(
@@ -94,9 +96,16 @@ def _latest(flags: NDArray[np.bool_]) -> NDArray[np.intp]:
     return np.maximum.accumulate(flags * np.arange(1, len(flags) + 1))
 
 
-def _deciles(column: NDArray) -> NDArray:
-    known = column[np.isfinite(column)]
-    return np.quantile(known, [_TAIL, 1 - _TAIL], method="nearest") if len(known) else np.zeros(2)
+def _usual_range(trained: NDArray, healthy: NDArray) -> tuple[float, float]:
+    """A trend can hold a slow feature beyond a decile for a whole window, so its range is far wider."""
+    trained, healthy = (column[np.isfinite(column)].astype(np.float64) for column in (trained, healthy))
+    if len(trained) < 2:
+        return -_LARGEST, _LARGEST
+    low, middle, high = np.quantile(trained, [_TAIL, 0.5, 1 - _TAIL], method="nearest")
+    if np.diff(trained > middle).mean() >= _LEAST_CROSSINGS_WHEN_FAST:
+        return low, high
+    width = np.ptp(healthy)
+    return max(healthy.min() - width, -_LARGEST), min(healthy.max() + width, _LARGEST)
 
 
 def _stuck_after(changes: NDArray[np.bool_]) -> int:
