@@ -14,7 +14,7 @@ ui: .venv/installed
 # The tests start hundreds of processes, and each would compile the project again without stored bytecode.
 PYTEST_ENV := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE=
 
-test: .venv/installed-dev
+test: .venv/installed-dev .venv/freqtrade/installed
 	$(PYTEST_ENV) $(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 # A small study and the readers' tests, on the oldest versions that pyproject.toml allows.
@@ -52,3 +52,9 @@ $(BIN)/uv:
 .venv/installed-dev: pyproject.toml requirements.lock | $(BIN)/uv
 	$(INSTALL) --editable ".[dev,fetch,celery,s3]"
 	touch .venv/installed $@
+
+# The outside check of our trades. Like a user's bot, it has an environment of its own.
+.venv/freqtrade/installed: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) freqtrade==2026.9
+	touch $@
