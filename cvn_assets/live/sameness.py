@@ -1,6 +1,7 @@
 """Whether today's inputs and recipe are still those that a model or a study was made from."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,7 @@ def what_differs(
     if time not in table.index:
         return f"the candles no longer give features for {time:%F %R}, by which they are recognised"
     is_same = agree(table.loc[time].to_numpy()[columns], stored)
-    differing = [names[at] for at in np.flatnonzero(~is_same)]
+    differing = list(compress(names, ~is_same))
     if any(name in built_in_names() for name in differing):
         return "the candles of the same dates are different"
     # A sample tells an edit from a history that starts on another day, which one row cannot.

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 BELOW_THRESHOLD = "the probability is below theta_trade"
 _TIME = "datetime64[ns, UTC]"
-COLUMNS = {
+COLUMNS: dict[str, Any] = {
     "crypto": object,
     "timestamp": _TIME,
     "probability": float,

@@ -31,8 +31,9 @@ def signals_since(inputs: LiveInputs, studies: Studies, crypto: str, since: pd.T
     bars, rows = opens[opens >= since], list[Signal]()
     while len(bars):
         version, study = _in_force(log, bars[-1] + step), studies.latest(bars[-1] + step)
-        starts = [bars[0] + step, version and version.candles_until, study and study.end]
-        first = (bars + step).searchsorted(max(filter(None, starts)))
+        earliest = bars[0] + step
+        start = max(version.candles_until if version else earliest, study.end if study else earliest)
+        first = (bars + step).searchsorted(start)
         rows[:0], bars = Stretch(inputs, log, version, study, bars[first:], step).signals(), bars[:first]
     return rows
 

@@ -102,7 +102,7 @@ class Stretch:
 
         close, last = self._candles["close"].to_numpy(), slice(-len(self.bars), None)
         above, below = barrier_distances(self._candles, recipe.label)
-        figures = {
+        figures: dict[str, NDArray] = {
             "probability": probability,
             "take_profit": (close + above)[last],
             "stop_loss": (close - below)[last],
@@ -112,7 +112,7 @@ class Stretch:
         return {
             "theta_trade": [model.theta_trade] * len(self.bars),
             "health": statuses,
-            **{name: np.where(is_known, values, None).tolist() for name, values in figures.items()},
+            **{name: np.where(is_known, values, np.array(None)).tolist() for name, values in figures.items()},
         }
 
     def _find_known(self, model: Model, table: pd.DataFrame, recipe: Recipe) -> NDArray[np.bool_]:
