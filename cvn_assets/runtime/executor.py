@@ -9,6 +9,7 @@ import dagster as dg
 from cvn_assets.defs.failures import plain_failures
 from cvn_assets.defs.jobs import STORED_CAPTURE_JOB
 from cvn_assets.defs.partitions import PARTITION_TAG, partition_of
+from cvn_assets.defs.today.names import STEP
 from cvn_assets.pipeline.handover import offering
 from cvn_assets.pipeline.preparing import prepare
 from cvn_assets.pipeline.publishing import publish_partition
@@ -23,16 +24,19 @@ def celery_executor(home: Home) -> dg.ExecutorDefinition:
     broker_url()  # A mistake in it should stop the definitions from loading, and not each run.
 
     @dg.executor(name="celery", requirements=dg.multiple_process_executor_requirements())
-    def on_workers(_: dg.InitExecutorContext) -> dg.Executor:
+    def on_workers(context: dg.InitExecutorContext) -> dg.Executor:
         """Runs each step on a Celery worker."""
-        return _OnWorkers(home)
+        here = dg.in_process_executor
+        assert here.executor_creation_fn
+        settings = dg.InitExecutorContext(context.job, here, {"retries": {"enabled": {}}}, context.instance)
+        return _OnWorkers(home, here.executor_creation_fn(settings))
 
     return on_workers
 
 
 class _OnWorkers(dg.Executor):
-    def __init__(self, home: Home) -> None:
-        self._home, self._queue = home, queue_executor()
+    def __init__(self, home: Home, here: dg.Executor) -> None:
+        self._home, self._here, self._queue = home, here, queue_executor()
 
     @property
     def retries(self) -> Any:
@@ -43,6 +47,10 @@ class _OnWorkers(dg.Executor):
         return self._queue.app_args()
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
+        if STEP in execution_plan.step_keys_to_execute:
+            # It reads the user's files, which workers lack.
+            yield from self._here.execute(plan_context, execution_plan)
+            return
         home, run = self._home, plan_context.dagster_run
         with (
             plain_failures(),

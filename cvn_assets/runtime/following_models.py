@@ -13,6 +13,7 @@ from cvn_assets.store.fingerprints import fingerprint
 from cvn_assets.store.home import Home
 
 _LONGEST_SETTLING_SECONDS = 60
+_RETRY_SECONDS = 600
 
 
 def follow_models(instance: dg.DagsterInstance, home: Home, cursor: str | None) -> dg.SensorResult:
@@ -27,8 +28,8 @@ def follow_models(instance: dg.DagsterInstance, home: Home, cursor: str | None) 
             skip_reason="Nothing has changed." if look.cryptos else "No crypto has a model.", cursor="-"
         )
     before = [seen and (seen.run_id, look.lateness(seen.next_close)) for seen in map(board.seen.get, due)]
-    # Dagster starts one run for a key, so one that crashed or was cancelled waits for the next change.
-    key = fingerprint(due, list(map(look.inputs, due)), before)
+    # Dagster starts one run for a key, so one that crashed or was cancelled is not repeated at each tick.
+    key = fingerprint(due, list(map(look.inputs, due)), before, now.timestamp() // _RETRY_SECONDS)
     last_key, _, since = (cursor or "").partition(" ")
     since = since or str(now.timestamp())
     # A tool writes one file after another, and a refit one model after another.

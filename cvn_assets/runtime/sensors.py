@@ -61,7 +61,7 @@ def build_sensors(loaded: Study) -> list[dg.SensorDefinition]:
         refresh = partial(refresh_roll_up, context.instance, home)
         return _on_change(context, home, refresh, while_busy=partial(mark_if_out_of_date, home))
 
-    @sensor(job_name=REFRESH_JOB)
+    @sensor(job_name=REFRESH_JOB, minimum_interval_seconds=2 * _TICK_SECONDS)
     def current_models(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         """Keeps each model, its health and its signal true to the files and the clock. It trains nothing."""
         try:

@@ -17,13 +17,14 @@ from cvn_assets.pipeline.adopting import adopt
 from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime import alert_delivery, rounds
 from cvn_assets.runtime.alerts import send_alerts
+from cvn_assets.runtime.assembly import job_of
 from cvn_assets.runtime.following_models import follow_models
 from cvn_assets.runtime.reconciling import latest_inputs_version, record_inputs
 from cvn_assets.store.model_versions import ModelLog
 from cvn_assets.store.opening import open_home
 from tests.market import made_up_candles
 from tests.pipeline.test_graph import Dagster
-from tests.small_study import SmallStudy
+from tests.small_study import SmallStudy, free_port
 
 SETTINGS = 'data.candles = "candles"\nwalk_forward.folds = 1\ntrees.n_estimators = 10\n'
 GREEN, RED = "MATERIALIZED", "FAILED"
@@ -269,6 +270,21 @@ def test_under_a_schedule_a_new_bar_starts_no_run_of_the_study(today):
     assert (tick.run_requests, today.home.store.last_change) == ([], stored)
     today.configure("")
     assert today.tick("data_files", cursor).run_requests
+
+
+def test_with_workers_the_assets_still_run_where_the_files_are(today, monkeypatch):
+    for module in ("broker", "executor"):
+        monkeypatch.setattr(
+            f"cvn_assets.runtime.{module}.broker_url", lambda: f"redis://127.0.0.1:{free_port()}"
+        )
+    today.configure('execution.executor = "celery"')
+    job = dg.build_reconstructable_job(job_of.__module__, "job_of", reconstructable_args=("__ASSET_JOB",))
+
+    result = dg.execute_job(
+        job, today.instance, tags={"dagster/partition": "AAA"}, asset_selection=[dg.AssetKey("signals")]
+    )
+
+    assert (result.success, today.colours("AAA")) == (True, [GREEN] * 3)
 
 
 def test_fold_files_have_no_model_of_today(fresh):
