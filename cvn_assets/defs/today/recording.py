@@ -67,11 +67,15 @@ class Recording:
                     # Under a schedule, a new file becomes the study's partition only in the next round.
                     self._instance.add_dynamic_partitions(str(CRYPTOS.name), [key_of(crypto)])
                 model = self._model(board, crypto, refitted.get(crypto))
+                is_overtaken = False
                 for asset, shown in {MODEL: model, HEALTH: present.health, SIGNALS: present.signal}.items():
                     self._note_results(board, asset, crypto, shown)
                     is_asked = asset in self._planned or (asset == MODEL and crypto in refitted)
-                    if is_asked or not (shown is NO_MODEL or self._is_shown(asset, crypto, shown)):
+                    # Dagster marks a sound asset as unsynced if one before it was recorded later.
+                    is_due = (is_overtaken and not shown.failures) or not self._is_shown(asset, crypto, shown)
+                    if is_asked or (is_due and shown is not NO_MODEL):
                         yield from self._events(asset, crypto, shown)
+                        is_overtaken = True
                 board.seen[crypto] = Seen(
                     inputs=made_from[crypto],
                     next_close=present.next_close,

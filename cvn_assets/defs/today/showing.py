@@ -23,6 +23,10 @@ from cvn_assets.store.model_versions import CheckOutcome, ModelLog, ModelVersion
 
 _MOST_VERSIONS = 15
 _MEND_CANDLES = "Bring the crypto's candles up to date and whole, or list it under data.exclude."
+_MEND_HEALTH = (
+    "Its signals say not to trade until it recovers. Look for a fault in the data, or study another recipe:"
+    " a refit of the same one inherits the evidence of lost skill."
+)
 _MEND_REFIT = "Mend the cause, and run `cvn refit` or materialise current_model."
 
 
@@ -109,7 +113,7 @@ def show_present(inputs: LiveInputs, look: Look, log: ModelLog) -> Present:
 
     results[SCORED] = Result(True, f"The bar that closed at {end} has a probability.")
     metadata |= {
-        "latest_until": _spelt(next_close),
+        "valid_until": _spelt(next_close),
         "probability": signal.probability,
         "theta_trade": signal.theta_trade,
         "take_profit": signal.take_profit,
@@ -132,9 +136,8 @@ def _show_health(inputs: LiveInputs, log: ModelLog, version: ModelVersion, end: 
     health = health_of(version, model, inputs.candles(log.crypto), features)
     passed = {"ok": True, "failing": False, "unknown": None}[health.status]
     text = _sentence(f"the health of version {version.number} is {health.status}: {health.reason}")
-    advice = "Its signals now say not to trade. Refit it, or go back with `cvn rollback --crypto NAME`."
     metadata = {"status": health.status, "reason": health.reason, "version": version.number, "as_of": end}
-    return Shown(metadata | health.figures, {HEALTHY: Result(passed, text, advice)})
+    return Shown(metadata | health.figures, {HEALTHY: Result(passed, text, _MEND_HEALTH)})
 
 
 def _unjudged(why: str) -> Shown:
