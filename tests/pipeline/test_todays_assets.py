@@ -17,7 +17,6 @@ from cvn_assets.pipeline.adopting import adopt
 from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime import alert_delivery, rounds
 from cvn_assets.runtime.alerts import send_alerts
-from cvn_assets.runtime.assembly import job_of
 from cvn_assets.runtime.following_models import follow_models
 from cvn_assets.runtime.reconciling import latest_inputs_version, record_inputs
 from cvn_assets.store.model_versions import ModelLog
@@ -272,17 +271,21 @@ def test_under_a_schedule_a_new_bar_starts_no_run_of_the_study(today):
     assert today.tick("data_files", cursor).run_requests
 
 
+def signals_job():
+    """Like a launch from the asset graph, it takes the executor of the definitions."""
+    own = dg.Definitions(jobs=[dg.define_asset_job("own", "signals")])
+    return dg.Definitions.merge(build_definitions(), own).resolve_job_def("own")
+
+
 def test_with_workers_the_assets_still_run_where_the_files_are(today, monkeypatch):
     for module in ("broker", "executor"):
         monkeypatch.setattr(
             f"cvn_assets.runtime.{module}.broker_url", lambda: f"redis://127.0.0.1:{free_port()}"
         )
     today.configure('execution.executor = "celery"')
-    job = dg.build_reconstructable_job(job_of.__module__, "job_of", reconstructable_args=("__ASSET_JOB",))
+    job = dg.build_reconstructable_job(__name__, signals_job.__name__)
 
-    result = dg.execute_job(
-        job, today.instance, tags={"dagster/partition": "AAA"}, asset_selection=[dg.AssetKey("signals")]
-    )
+    result = dg.execute_job(job, today.instance, tags={"dagster/partition": "AAA"})
 
     assert (result.success, today.colours("AAA")) == (True, [GREEN] * 3)
 

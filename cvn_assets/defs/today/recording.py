@@ -123,7 +123,7 @@ class Recording:
             refusal = Refusal(newest_version=newest, reason=outcome.reason or "", checks=outcome.checks)
         if refusal and refusal.newest_version == newest and not (outcome and outcome.state == "unchanged"):
             board.refusals[crypto] = refusal
-        note = outcome and outcome.reason and f"The last refit made no model, as {outcome.reason}."
+        note = f"The last refit made no model, as {outcome.reason}." if outcome and outcome.reason else None
         return show_model(log, board.refusals.get(crypto), note)
 
     def _note_results(self, board: Board, asset: str, crypto: str, shown: Shown) -> None:

@@ -98,7 +98,7 @@ def show_present(inputs: LiveInputs, look: Look, log: ModelLog) -> Present:
         version = None  # The signal's reason names the damage.
 
     end = _spelt(opens[-1] + bar_step(opens))
-    gap = check_candles(candles, inputs.clock, version and version.recipe.features).gap
+    gap = check_candles(candles, inputs.clock, version.recipe.features if version else None).gap
     results = {WHOLE: Result(not gap, _sentence(gap or "the features read no gap"), _MEND_CANDLES)}
     # The synthetic market ends where it ends.
     if not inputs.source.is_synthetic:
