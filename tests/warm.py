@@ -11,7 +11,8 @@ import re
 import socket
 import subprocess
 import sys
-from functools import cache
+import threading
+from functools import cache, partial
 from multiprocessing import Pipe
 from pathlib import Path
 
@@ -25,7 +26,7 @@ _FIRST_ENVIRONMENT = {name: value for name, value in os.environ.items() if not n
 def start_cvn(*arguments, cwd, env, cold=False, **options):
     """A `Popen` that reads text from pipes, unless `options` say otherwise."""
     is_forkable = options.keys() <= {"stdout", "stderr", "start_new_session"} and _starts_alike(env)
-    start = _Forked if is_forkable and not cold else subprocess.Popen
+    start = partial(Forked, _server()) if is_forkable and not cold else subprocess.Popen
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
     return start([str(CVN), *map(str, arguments)], cwd=cwd, env=env, text=True, **options)
 
@@ -35,14 +36,18 @@ def _starts_alike(environment):
     return not any(_READ_AT_START_UP.fullmatch(name) for name, _ in changed)
 
 
-class _Forked(subprocess.Popen):
+class Forked(subprocess.Popen):
     """The process is not a child of this one, so its id and exit code come through a connection."""
+
+    def __init__(self, server, *arguments, **options):
+        self._server, self._reading = server, threading.Lock()
+        super().__init__(*arguments, **options)
 
     def _execute_child(self, *arguments):
         given = inspect.signature(super()._execute_child).bind(*arguments).arguments
         self._news, theirs = Pipe()
         with theirs:
-            socket.send_fds(_server(), [b"!"], [theirs.fileno(), given["c2pwrite"], given["errwrite"]])
+            socket.send_fds(self._server, [b"!"], [theirs.fileno(), given["c2pwrite"], given["errwrite"]])
         self._close_pipe_fds(
             *(given[pipe + end] for pipe in ("p2c", "c2p", "err") for end in ("read", "write"))
         )
@@ -51,8 +56,9 @@ class _Forked(subprocess.Popen):
 
     def poll(self, timeout=0):
         if self.returncode is None and self._news.poll(timeout):
-            with self._news:
-                self.returncode = self._news.recv()
+            with self._reading:
+                if self.returncode is None:
+                    self.returncode = self._news.recv()
         return self.returncode
 
     def wait(self, timeout=None):
@@ -66,8 +72,9 @@ def _server():
     """It ends when this process does."""
     ours, theirs = socket.socketpair()
     with theirs:
-        command = [sys.executable, "-P", Path(__file__).with_name("warm_server.py")]
-        server = subprocess.Popen(command, stdin=theirs, env=_FIRST_ENVIRONMENT | ONE_THREAD)
+        command, root = [sys.executable, "-m", "tests.warm_server"], Path(__file__).parents[1]
+        environment = _FIRST_ENVIRONMENT | ONE_THREAD | {"PYTHONSAFEPATH": ""}
+        server = subprocess.Popen(command, stdin=theirs, cwd=root, env=environment)
     atexit.register(server.wait)
     atexit.register(ours.shutdown, socket.SHUT_WR)
     return ours

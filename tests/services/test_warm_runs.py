@@ -84,10 +84,12 @@ def family(pid):
 
 
 @contextmanager
-def running_ui(folder):
+def running_ui(folder, cold=False):
     ui = WarmUi.of(folder, QUICK)
     with (ui.study.folder / "servers.log").open("w") as log:
-        ui.process = ui.study.start("ui", "--port", ui.port, "--workers", 2, stdout=log, stderr=log)
+        ui.process = ui.study.start(
+            "ui", "--port", ui.port, "--workers", 2, stdout=log, stderr=log, cold=cold
+        )
     with ui.process:
         try:
             wait_for(lambda: is_listening(ui.port))
@@ -104,7 +106,7 @@ def ui(tmp_path_factory):
 
 @pytest.fixture
 def own_ui(tmp_path):
-    with running_ui(tmp_path) as own:
+    with running_ui(tmp_path, cold=True) as own:
         yield own
 
 
