@@ -33,10 +33,10 @@ def signals(
       cvn signals --since 2024-09-01 --json > signals.json
     """
     from cvn_assets.cli.signals_output import as_json_text, as_text
-    from cvn_assets.live.signals import find_signals, open_inputs, replaced_recipes
+    from cvn_assets.live.signals.finding import find_signals, open_inputs, replaced_recipes
 
     inputs = open_inputs(home, at)
-    rows = find_signals(inputs, cryptos or None, since, is_past=at is not None)
+    rows = find_signals(inputs, cryptos or None, since)
     print(as_json_text(rows) if as_json else as_text(rows, inputs.clock))
     if not at and (note := replaced_recipes(inputs, {row.crypto for row in rows if row.trained_until})):
         print(note, file=sys.stderr)

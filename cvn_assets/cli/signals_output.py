@@ -8,7 +8,7 @@ from datetime import datetime
 
 import numpy as np
 
-from cvn_assets.live.signals_row import COLUMNS, Signal
+from cvn_assets.live.signals.row import COLUMNS, Signal
 
 _HEADINGS = ("crypto", "bar", "prob.", "needs", "target", "stop", "health", "trade")
 _IS_NUMBER = (False, False, True, True, True, True, False, False)

@@ -1,7 +1,6 @@
 """Whether a crypto's candles are fresh, and whole where the newest bar's features read them."""
 
 from datetime import datetime
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,19 +13,10 @@ from cvn_assets.market.quality import bar_step
 from cvn_assets.settings.dataset import Features
 
 
-class CandleCheck(NamedTuple):
-    """What is wrong, in words, or None."""
-
-    stale: str | None
-    gap: str | None
-
-
-def check_candles(candles: pd.DataFrame, clock: datetime, features: Features | None = None) -> CandleCheck:
-    """`candles` had finished by the clock. With slower timeframes, `features` read further back."""
+def newest_gap(candles: pd.DataFrame, features: Features | None = None) -> str | None:
+    """That the last bar's features read across. With slower timeframes, `features` read further back."""
     opens = pd.DatetimeIndex(candles.index)
-    step = bar_step(opens)
-    (gap,) = gaps_read(opens, opens[-1:], step, features or Features())
-    return CandleCheck(why_stale(opens[-1], step, clock), gap)
+    return gaps_read(opens, opens[-1:], bar_step(opens), features or Features()).item()
 
 
 def why_stale(last: pd.Timestamp, step: pd.Timedelta, clock: datetime) -> str | None:

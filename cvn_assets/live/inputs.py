@@ -36,6 +36,7 @@ class LiveInputs:
             )
         self.home, self.settings = home, settings
         self.clock = pd.Timestamp(at or datetime.now(UTC))
+        self.is_past = at is not None
         self.source = source_of(settings, lambda: None)
         self._files = FeatureInputs(self.source)
         self._finished: dict[str, pd.DataFrame] = {}
@@ -57,6 +58,10 @@ class LiveInputs:
             raise NotListedError(f"the candles of {crypto} do not begin before {self.clock:%F %R} UTC")
         return candles
 
+    def step(self, crypto: str) -> pd.Timedelta:
+        """The length of its bars."""
+        return bar_step(pd.DatetimeIndex(self.candles(crypto).index))
+
     def context(self, crypto: str, recipe: Recipe) -> Context:
         """The other cryptos and the series, as far as they were known by the clock."""
         series = self._files.context(recipe.features, crypto).series
@@ -71,8 +76,8 @@ class LiveInputs:
             return feature_table(self.candles(crypto), recipe.features, context)
 
         if (key := fingerprint(crypto, recipe.features)) not in self._features:
-            version = self.version(crypto, recipe)
-            self._features = {key: RECENT.get(version, make) if version else make()}
+            made_from = self.features_fingerprint(crypto, recipe)
+            self._features = {key: RECENT.get(made_from, make) if made_from else make()}
         return self._features[key]
 
     def others(self, crypto: str, recipe: Recipe) -> dict[str, pd.DataFrame]:
@@ -81,7 +86,7 @@ class LiveInputs:
         names = [*recipe.features.market, *self._read.get(fingerprint(crypto, recipe.features), ())]
         return {name: self._finished_bars(name) for name in names if name != crypto}
 
-    def version(self, crypto: str, recipe: Recipe) -> str | None:
+    def features_fingerprint(self, crypto: str, recipe: Recipe) -> str | None:
         """Changes whenever `features` may. None with `features.extra`, which may read anything."""
         if (features := recipe.features).extra:
             return None

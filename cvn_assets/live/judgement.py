@@ -1,5 +1,6 @@
 """What the latest finished study says of a recipe's profit, and whether it speaks for today's inputs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
@@ -18,35 +19,32 @@ from cvn_assets.settings.study import Settings
 from cvn_assets.settings.training import Recipe
 from cvn_assets.store.history import Manifest, manifests
 from cvn_assets.store.home import DECISION, Cell, Home, folder_of
-from cvn_assets.store.stored_settings import StoredSettings
 
 
 @dataclass(frozen=True)
 class Judgement:
-    manifest: Manifest | None
     variant: str | None
-    """The name under which that study judged this very recipe, on these candles."""
+    """The name under which the study judged this very recipe, on these candles."""
     why_not: str | None
     """Why its profit is not shown. None if it is."""
-    was_read: bool = True
+    may_be_reused: bool = True
     """False if a file that the verdict rests on could not be read."""
-
-    @property
-    def is_profitable(self) -> bool:
-        return self.why_not is None
-
-
-def judgement_of(
-    home: Home, recipe: Recipe, crypto: str, at: datetime | None = None, *, inputs: LiveInputs | None = None
-) -> Judgement:
-    """By the latest study whose test rows had all ended by `at`. `inputs` saves reading the files again."""
-    inputs = inputs or LiveInputs(home, StoredSettings.read(home).updated(None, None, None).settings, at)
-    return judge(Studies(home).latest(at), recipe, crypto, inputs)
 
 
 class FinishedStudy:
-    def __init__(self, home: Home, manifest: Manifest) -> None:
-        self.home, self.manifest = home, manifest
+    def __init__(self, home: Home, manifest: Manifest, older: Iterator[Manifest]) -> None:
+        self.home, self.manifest, self._older = home, manifest, older
+
+    def and_earlier(self) -> Iterator["FinishedStudy"]:
+        """Newest first. Each is read once, and only if it is asked for."""
+        study: FinishedStudy | None = self
+        while study:
+            yield study
+            study = study._previous
+
+    @cached_property
+    def _previous(self) -> "FinishedStudy | None":
+        return _first_of(self.home, self._older)
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -83,28 +81,33 @@ class FinishedStudy:
 
 
 class Studies:
-    """The home's finished studies. Each is read once, and only if it is asked for."""
+    """The home's finished studies."""
 
     def __init__(self, home: Home) -> None:
-        self._unread = (FinishedStudy(home, manifest) for _, manifest in manifests(home))
-        self._read: list[FinishedStudy] = []
+        self._home = home
 
     def latest(self, at: datetime | None = None) -> FinishedStudy | None:
-        while not (ended := [study for study in self._read if at is None or study.end <= at]):
-            if (study := next(self._unread, None)) is None:
-                return None
-            self._read.append(study)
-        return ended[0]
+        """Of those whose test rows had all ended by `at`."""
+        studies = self._newest.and_earlier() if self._newest else ()
+        return next((study for study in studies if at is None or study.end <= at), None)
+
+    @cached_property
+    def _newest(self) -> FinishedStudy | None:
+        return _first_of(self._home, (manifest for _, manifest in manifests(self._home)))
+
+
+def _first_of(home: Home, unread: Iterator[Manifest]) -> FinishedStudy | None:
+    return next((FinishedStudy(home, manifest, unread) for manifest in unread), None)
 
 
 def judge(study: FinishedStudy | None, recipe: Recipe, crypto: str, inputs: LiveInputs) -> Judgement:
     if study is None:
-        return Judgement(None, None, "no finished study shows that the recipe is profitable")
+        return Judgement(None, "no finished study shows that the recipe is profitable")
     try:
-        return Judgement(study.manifest, *_verdict(study, recipe, crypto, inputs))
+        return Judgement(*_verdict(study, recipe, crypto, inputs))
     except (CvnError, OSError) as error:
         why_not = f"the study's verdict cannot be checked: {error}"
-        return Judgement(study.manifest, None, why_not, was_read=False)
+        return Judgement(None, why_not, may_be_reused=False)
 
 
 def _verdict(

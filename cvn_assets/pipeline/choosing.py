@@ -3,16 +3,15 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from cvn_assets.errors import SettingsError, StaleError
 from cvn_assets.events import log_event
+from cvn_assets.pipeline.relocating import at_present_paths
 from cvn_assets.registry.adoption import Adoption, evidence_of, has_own_rows
 from cvn_assets.registry.baseline import adoption_in_force, baseline_path, named_recipe
 from cvn_assets.registry.loss_variables import overridden_loss
 from cvn_assets.settings.dataset import Rows
-from cvn_assets.settings.file import with_feature_paths
 from cvn_assets.settings.study import Settings
 from cvn_assets.settings.training import BASELINE, Recipe
 from cvn_assets.store.history import latest_study
@@ -45,32 +44,6 @@ def recipe_in_force(home: Home, settings: Settings) -> Choice:
     on_synthetic = ", on the synthetic market" if locked.synthetic else ""
     source = f"{baseline_path(home.root)} ({locked.variant}{on_synthetic})"
     return Choice(locked.variant, recipe, source, locked.has_own_rows, locked, locked.evidence)
-
-
-def at_present_paths(recipe: Recipe, home: Home, settings: Settings) -> Recipe:
-    """A stored recipe, with its features' files where they are now that the project has been moved or copied.
-
-    The settings follow the project. A file has moved if it lies outside the project, and they name one that
-    has the same place inside.
-    """
-    named: list[str] = []
-
-    def noted(path: str) -> str:
-        named.append(path)
-        return path
-
-    def followed(path: str) -> str:
-        for present in named if path not in named else ():
-            shared = (folder for folder in Path(present).parents if home.root.is_relative_to(folder))
-            if (project := next(shared, None)) and not Path(path).is_relative_to(project):
-                place = Path(present).relative_to(project).parts
-                if Path(path).parts[-len(place) :] == place:
-                    return present
-        return path
-
-    with_feature_paths(settings.model_dump(), noted)
-    moved = with_feature_paths({"features": recipe.features.model_dump(), "variants": {}}, followed)
-    return recipe.changed(features=moved["features"])
 
 
 def recipe_to_train(home: Home, settings: Settings, variant: str | None, *, has_config: bool) -> Choice:

@@ -12,8 +12,8 @@ from pandas.testing import assert_frame_equal
 
 from cvn_assets import read_candles, signals
 from cvn_assets.errors import InputError
-from cvn_assets.live.candle_check import check_candles
-from cvn_assets.live.signals_row import COLUMNS
+from cvn_assets.live.candle_check import newest_gap
+from cvn_assets.live.signals.row import COLUMNS
 from cvn_assets.models.model import Model
 from cvn_assets.pipeline.adopting import adopt
 from cvn_assets.settings.dataset import Features
@@ -163,11 +163,9 @@ def test_a_gap_forbids_a_trade_also_to_the_crypto_that_reads_it(project, missing
 def test_a_gap_counts_for_as_long_as_the_features_read_it(timeframes, reach):
     candles, features = CANDLES[A].drop(CANDLES[A].index[99]), Features(timeframes=timeframes)
 
-    found = [
-        check_candles(candles[: 99 + bars], close_of(100 + bars), features) for bars in (reach, reach + 1)
-    ]
+    found = [newest_gap(candles[: 99 + bars], features) for bars in (reach, reach + 1)]
 
-    assert [(stale, bool(gap)) for stale, gap in found] == [(None, True), (None, False)]
+    assert [bool(gap) for gap in found] == [True, False]
 
 
 def test_the_latest_study_must_list_the_recipe_and_the_reason_names_all_that_lacks(project):
@@ -193,6 +191,27 @@ def test_failing_health_forbids_a_trade(project):
     assert (failing["probability"] >= model_of(project, B).theta_trade).any()
     assert not failing["trade"].any()
     assert failing["reason"].str.contains("health is failing: ").all()
+
+
+def test_a_model_made_before_its_study_is_watched_and_no_later_study_or_refit_excuses_it(tmp_path):
+    project, dying = (
+        Project(tmp_path),
+        dying_candles(Synthetic(bars=7000, signal=3, seed=201), "SYNTH_ALDER", 2880),
+    )
+    project.write(2880, **{A: dying})
+    study = project.adopt()
+    assert project.states() == ["promoted"]
+    run_study(study)
+    project.write(**{A: dying})
+
+    def reason():
+        return signals(tmp_path / ".cvn")["reason"].item()
+
+    (lost,) = [part for part in reason().split("; ") if "lost its skill" in part]
+    run_study(project.adopt())
+    assert lost in reason()
+    assert project.states() == ["promoted"]
+    assert lost in reason()
 
 
 def test_a_suspected_leak_forbids_a_trade_until_it_is_rolled_back(project):

@@ -12,13 +12,14 @@ from cvn_assets.defs.today.board import Refusal
 from cvn_assets.defs.today.looking import Look
 from cvn_assets.defs.today.names import FRESH, HEALTHY, REFITTED, SCORED, WHOLE
 from cvn_assets.errors import CvnError, InputError, StorageError
-from cvn_assets.live.candle_check import check_candles
-from cvn_assets.live.health import health_of
+from cvn_assets.live.candle_check import newest_gap
+from cvn_assets.live.health import health_of, later_record
 from cvn_assets.live.inputs import LiveInputs
+from cvn_assets.live.judgement import Studies
 from cvn_assets.live.signals import find_signals
 from cvn_assets.market.quality import bar_step
 from cvn_assets.models.model import Model
-from cvn_assets.pipeline.choosing import at_present_paths
+from cvn_assets.pipeline.relocating import at_present_paths
 from cvn_assets.store.model_versions import CheckOutcome, ModelLog, ModelVersion
 
 _MOST_VERSIONS = 15
@@ -91,14 +92,14 @@ def show_present(inputs: LiveInputs, look: Look, log: ModelLog) -> Present:
         return unreadable(str(error))
     opens = pd.DatetimeIndex(candles.index)
     next_close = (opens[-1] + 2 * bar_step(opens)).to_pydatetime()
-    (signal,) = find_signals(inputs, [crypto], None, is_past=False)
+    (signal,) = find_signals(inputs, [crypto], None)
     try:
         version = log.current()
     except InputError:
         version = None  # The signal's reason names the damage.
 
     end = _spelt(opens[-1] + bar_step(opens))
-    gap = check_candles(candles, inputs.clock, version.recipe.features if version else None).gap
+    gap = newest_gap(candles, version.recipe.features if version else None)
     results = {WHOLE: Result(not gap, _sentence(gap or "the features read no gap"), _MEND_CANDLES)}
     # The synthetic market ends where it ends.
     if not inputs.source.is_synthetic:
@@ -133,7 +134,8 @@ def unreadable(why: str) -> Present:
 def _show_health(inputs: LiveInputs, log: ModelLog, version: ModelVersion, end: str) -> Shown:
     features = inputs.features(log.crypto, at_present_paths(version.recipe, inputs.home, inputs.settings))
     model = Model.from_bytes(log.read_model(version))
-    health = health_of(version, model, inputs.candles(log.crypto), features)
+    record = later_record(inputs, version, Studies(inputs.home).latest())
+    health = health_of(version, model, inputs.candles(log.crypto), features, record)
     passed = {"ok": True, "failing": False, "unknown": None}[health.status]
     text = _sentence(f"the health of version {version.number} is {health.status}: {health.reason}")
     metadata = {"status": health.status, "reason": health.reason, "version": version.number, "as_of": end}

@@ -52,11 +52,19 @@ class Health:
         return [self.spells[number] for number in starts.searchsorted(times, "right")]
 
 
-def health_of(version: ModelVersion, model: Model, candles: pd.DataFrame, features: pd.DataFrame) -> Health:
+def health_of(
+    version: ModelVersion,
+    model: Model,
+    candles: pd.DataFrame,
+    features: pd.DataFrame,
+    later_record: TrackRecord | None = None,
+) -> Health:
     """From a crypto's whole candles and features, cut at the clock."""
     if (terms := Terms.stored_in(version)) is None:
         reason = "the model was stored without anything to judge it against"
         return Health((Spell(pd.Timestamp(version.candles_until), "unknown", reason),))
+    if later_record:
+        terms = terms.held_to(later_record)
     last_bar, rule = pd.Timestamp(terms.last_bar), version.recipe.label
     horizon = pd.Timedelta(seconds=version.bar_seconds * rule.horizon_bars)
 

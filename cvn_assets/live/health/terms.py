@@ -43,10 +43,7 @@ class Terms(BaseModel, frozen=True):
         times = pd.to_datetime(np.concatenate([np.asarray(split.timestamp) for split in own]), utc=True)
         trained, start, record = model.record.columns.matrix(features.loc[times]), times[0], None
         if tests is not None:
-            folds = [
-                (one["label"].to_numpy(), one["raw_margin"].to_numpy()) for _, one in tests.groupby("fold")
-            ]
-            start, record = min(start, tests["timestamp"].min()), TrackRecord.of(folds, horizon)
+            start, record = min(start, tests["timestamp"].min()), record_of(tests, horizon)
         return cls(
             last_bar=features.index[-1],
             margins=np.quantile(model.booster.margins(trained), _QUANTILES, method="nearest").tolist(),
@@ -55,6 +52,10 @@ class Terms(BaseModel, frozen=True):
             watch=earlier.held_to(record.standard() if record else None),
             drift=Drift.of(trained, model.record.columns.matrix(features.loc[start:])),
         )
+
+    def held_to(self, record: TrackRecord) -> Self:
+        """As if the refit had known this record."""
+        return self.model_copy(update={"record": record, "watch": self.watch.held_to(record.standard())})
 
     @classmethod
     def stored_in(cls, version: ModelVersion) -> Self | None:
@@ -67,3 +68,8 @@ class Terms(BaseModel, frozen=True):
             return cls.model_validate(version.health)
         except ValidationError:
             raise InputError(f"{subject} is damaged; `cvn rollback` or the next refit replaces it") from None
+
+
+def record_of(tests: pd.DataFrame, horizon: int) -> TrackRecord | None:
+    folds = [(one["label"].to_numpy(), one["raw_margin"].to_numpy()) for _, one in tests.groupby("fold")]
+    return TrackRecord.of(folds, horizon)

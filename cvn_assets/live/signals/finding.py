@@ -14,8 +14,8 @@ from cvn_assets.io.times import parse_times
 from cvn_assets.live.inputs import LiveInputs, NotListedError, crypto_named
 from cvn_assets.live.judgement import Studies
 from cvn_assets.live.sameness import is_same_recipe
-from cvn_assets.live.signals_row import Signal, as_table
-from cvn_assets.live.signals_scoring import last_signal, signals_since
+from cvn_assets.live.signals.row import Signal, as_table
+from cvn_assets.live.signals.scoring import last_signal, signals_since
 from cvn_assets.pipeline.choosing import recipe_in_force
 from cvn_assets.settings.durations import duration_name
 from cvn_assets.settings.market import Data
@@ -55,7 +55,7 @@ def signals(
         >>> rows = signals(".cvn")
         >>> to_buy = rows.loc[rows["trade"], ["crypto", "take_profit", "stop_loss", "hold_until"]]
     """
-    return as_table(find_signals(open_inputs(home, at), cryptos, since, is_past=at is not None))
+    return as_table(find_signals(open_inputs(home, at), cryptos, since))
 
 
 def open_inputs(root: Path | str, at: Time) -> LiveInputs:
@@ -75,9 +75,7 @@ def open_inputs(root: Path | str, at: Time) -> LiveInputs:
     return inputs
 
 
-def find_signals(
-    inputs: LiveInputs, cryptos: Iterable[str] | str | None, since: Time, *, is_past: bool
-) -> list[Signal]:
+def find_signals(inputs: LiveInputs, cryptos: Iterable[str] | str | None, since: Time) -> list[Signal]:
     if (start := _past_time(since, "since")) and start > inputs.clock:
         raise InputError(f"since is {start:%F %R} UTC, which is after at; give an earlier time")
     data, studies, rows = inputs.settings.data, Studies(inputs.home), list[Signal]()
@@ -88,7 +86,7 @@ def find_signals(
             if left_out := _why_left_out(crypto, data):
                 raise InputError(left_out)
             if start is None:
-                rows.append(last_signal(inputs, studies, crypto, is_past=is_past))
+                rows.append(last_signal(inputs, studies, crypto))
             else:
                 rows += signals_since(inputs, studies, crypto, start)
         except (CvnError, OSError) as error:

@@ -15,13 +15,13 @@ from cvn_assets.dataset.labels import barrier_distances
 from cvn_assets.errors import CvnError, InputError
 from cvn_assets.forensics.probe import listing
 from cvn_assets.live.candle_check import gaps_read
-from cvn_assets.live.health import health_of
+from cvn_assets.live.health import health_of, later_record
 from cvn_assets.live.inputs import LiveInputs
 from cvn_assets.live.judgement import FinishedStudy, judge
 from cvn_assets.live.sameness import what_differs
-from cvn_assets.live.signals_row import BELOW_THRESHOLD, Signal
+from cvn_assets.live.signals.row import BELOW_THRESHOLD, Signal
 from cvn_assets.models.model import Model
-from cvn_assets.pipeline.choosing import at_present_paths
+from cvn_assets.pipeline.relocating import at_present_paths
 from cvn_assets.settings.dataset import Features
 from cvn_assets.settings.durations import duration_name
 from cvn_assets.settings.training import Recipe
@@ -39,7 +39,7 @@ class Stretch:
     study: FinishedStudy | None
     bars: pd.DatetimeIndex
     step: pd.Timedelta
-    was_read_whole: bool = field(default=False, init=False)
+    may_be_reused: bool = field(default=False, init=False)
     """Whether `signals` met no fault, which may be gone the next time."""
 
     def __post_init__(self) -> None:
@@ -50,22 +50,24 @@ class Stretch:
     def made_from(self) -> str | None:
         """Changes whenever the signals may. None where that cannot be told."""
         with suppress(CvnError, OSError):
-            if self.version and (features := self.inputs.version(self.crypto, self._recipe(self.version))):
+            if self.version and (
+                features := self.inputs.features_fingerprint(self.crypto, self._recipe(self.version))
+            ):
                 return fingerprint(features, self.bars[0], self.version, self.study and self.study.identity)
         return None
 
     def signals(self) -> list[Signal]:
         version, scored = self.version, dict[str, Sequence[object]]()
-        self._object_to_gaps(self._candles, version.recipe.features if version else Features())
+        self._forbid_across_gaps(self._candles, version.recipe.features if version else Features())
         if version is None:
-            self._object("no model had been trained by this bar's close (`cvn refit` makes one)")
+            self._forbid("no model had been trained by this bar's close (`cvn refit` makes one)")
         else:
             if version.suspected_columns:
-                self._object(f"the model's rows may leak through {listing(version.suspected_columns)}")
+                self._forbid(f"the model's rows may leak through {listing(version.suspected_columns)}")
             try:
                 scored = self._score(version)
             except (CvnError, OSError) as error:
-                self._object(str(error))
+                self._forbid(str(error))
         trained_until = version.trained_until if version else None
         return [
             Signal(self.crypto, reasons, bar, trained_until, **dict(zip(scored, values, strict=True)))
@@ -82,7 +84,7 @@ class Stretch:
         recipe = self._recipe(version)
         table = self.inputs.features(self.crypto, recipe).loc[: self.bars[-1]]
         judgement = judge(self.study, recipe, self.crypto, self.inputs)
-        self._object(judgement.why_not)
+        self._forbid(judgement.why_not)
         model = _model_of(self.log.read_model(version))
         if difference := what_differs(model.provenance, model.feature_names, table, recipe.features):
             raise InputError(f"the model was trained on other data, as {difference} (`cvn refit` renews it)")
@@ -91,11 +93,13 @@ class Stretch:
         probability = np.full(len(self.bars), np.nan)
         probability[is_known] = model.predict_proba(table.loc[self.bars[is_known]])
         if model.theta_trade is None:
-            self._object("the model stands aside, as no theta_trade made money on its val rows")
+            self._forbid("the model stands aside, as no theta_trade made money on its val rows")
         else:
-            self._object(BELOW_THRESHOLD, probability < model.theta_trade)
+            self._forbid(BELOW_THRESHOLD, probability < model.theta_trade)
 
-        health = health_of(version, model, self._candles, table)
+        health = health_of(
+            version, model, self._candles, table, later_record(self.inputs, version, self.study)
+        )
         statuses = health.status_at(self.bars)
         for at, (status, why) in enumerate(zip(statuses, health.reason_at(self.bars), strict=True)):
             self._reasons[at] += (f"health is failing: {why}",) * (status == "failing")
@@ -108,7 +112,7 @@ class Stretch:
             "stop_loss": (close - below)[last],
             "hold_until": (self.bars + (recipe.label.horizon_bars + 1) * self.step).to_numpy(object),
         }
-        self.was_read_whole = judgement.was_read
+        self.may_be_reused = judgement.may_be_reused
         return {
             "theta_trade": [model.theta_trade] * len(self.bars),
             "health": statuses,
@@ -118,11 +122,11 @@ class Stretch:
     def _find_known(self, model: Model, table: pd.DataFrame, recipe: Recipe) -> NDArray[np.bool_]:
         """The bars that have all that the model reads. The others would get a misleading probability."""
         for name, candles in (others := self.inputs.others(self.crypto, recipe)).items():
-            self._object_to_gaps(candles, Features(), name)
+            self._forbid_across_gaps(candles, Features(), name)
         is_known = self.bars.isin(table.index)
-        self._object(f"the features need {WARM_UP_BARS} bars of history after a long gap", ~is_known)
+        self._forbid(f"the features need {WARM_UP_BARS} bars of history after a long gap", ~is_known)
         for why, is_lacking in self._lacking_context(model, table, recipe.features, others):
-            self._object(why, is_known & is_lacking)
+            self._forbid(why, is_known & is_lacking)
             is_known = is_known & ~is_lacking
         return is_known
 
@@ -141,13 +145,15 @@ class Stretch:
             )
             yield why, table[columns_of(source, trained_on)].reindex(self.bars).isna().any(axis=1).to_numpy()
 
-    def _object_to_gaps(self, candles: pd.DataFrame, features: Features, crypto: str | None = None) -> None:
+    def _forbid_across_gaps(
+        self, candles: pd.DataFrame, features: Features, crypto: str | None = None
+    ) -> None:
         gaps = gaps_read(pd.DatetimeIndex(candles.index), self.bars, self.step, features, crypto)
         for at in np.flatnonzero(gaps):
             self._reasons[at] += (gaps[at],)
 
-    def _object(self, why: str | None, where: NDArray[np.bool_] | None = None) -> None:
-        """To a trade on the bars of `where`, by default all."""
+    def _forbid(self, why: str | None, where: NDArray[np.bool_] | None = None) -> None:
+        """A trade on the bars of `where`, by default all."""
         for at in range(len(self.bars)) if where is None else np.flatnonzero(where):
             self._reasons[at] += (why,) if why else ()
 

@@ -9,7 +9,7 @@ from cvn_assets.dataset.history import History
 from cvn_assets.dataset.walk_forward import fix_calendar, range_of
 from cvn_assets.errors import InputError
 from cvn_assets.live.inputs import LiveInputs
-from cvn_assets.live.refit_rows import CryptoRows, PoolRows, window_ending
+from cvn_assets.live.refit.rows import CryptoRows, PoolRows, window_ending
 from cvn_assets.pipeline.calendar import labels_of
 from cvn_assets.pipeline.choosing import recipe_in_force
 from cvn_assets.settings.calendar import WalkForward

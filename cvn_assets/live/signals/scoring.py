@@ -5,20 +5,22 @@ import pandas as pd
 from cvn_assets.live.candle_check import why_stale
 from cvn_assets.live.inputs import LiveInputs
 from cvn_assets.live.judgement import Studies
-from cvn_assets.live.signals_row import Signal
-from cvn_assets.live.signals_stretch import Stretch
-from cvn_assets.market.quality import bar_step
+from cvn_assets.live.signals.row import Signal
+from cvn_assets.live.signals.stretch import Stretch
 from cvn_assets.store.model_versions import ModelLog, ModelVersion
 
 _LAST_ANSWERS: dict[str, tuple[str, Signal]] = {}
 """By crypto, with the fingerprint of all that it was made from. A bot asks many times within one bar."""
 
 
-def last_signal(inputs: LiveInputs, studies: Studies, crypto: str, *, is_past: bool) -> Signal:
+def last_signal(inputs: LiveInputs, studies: Studies, crypto: str) -> Signal:
     """For the last finished bar, as of the clock."""
     opens = pd.DatetimeIndex(inputs.candles(crypto).index)
-    step, log = bar_step(opens), ModelLog(inputs.home, crypto)
-    version, study = _in_force(log, opens[-1] + step), studies.latest(inputs.clock if is_past else None)
+    step, log = inputs.step(crypto), ModelLog(inputs.home, crypto)
+    version, study = (
+        _in_force(log, opens[-1] + step),
+        studies.latest(inputs.clock if inputs.is_past else None),
+    )
     row = _remembered(Stretch(inputs, log, version, study, opens[-1:], step))
     stale = why_stale(opens[-1], step, inputs.clock)
     return row._replace(reasons=(stale, *row.reasons)) if stale else row
@@ -27,7 +29,7 @@ def last_signal(inputs: LiveInputs, studies: Studies, crypto: str, *, is_past: b
 def signals_since(inputs: LiveInputs, studies: Studies, crypto: str, since: pd.Timestamp) -> list[Signal]:
     """For each finished bar that opens from then on, as of its own close."""
     opens = pd.DatetimeIndex(inputs.candles(crypto).index)
-    step, log = bar_step(opens), ModelLog(inputs.home, crypto)
+    step, log = inputs.step(crypto), ModelLog(inputs.home, crypto)
     bars, rows = opens[opens >= since], list[Signal]()
     while len(bars):
         version, study = _in_force(log, bars[-1] + step), studies.latest(bars[-1] + step)
@@ -47,6 +49,6 @@ def _remembered(stretch: Stretch) -> Signal:
     if (last := _LAST_ANSWERS.get(crypto)) and last[0] == made_from:
         return last[1]
     (row,) = stretch.signals()
-    if made_from and stretch.was_read_whole:
+    if made_from and stretch.may_be_reused:
         _LAST_ANSWERS[crypto] = made_from, row
     return row

@@ -14,8 +14,8 @@ from cvn_assets.forensics.results import InvariantVerdict
 from cvn_assets.live.health import expectation
 from cvn_assets.live.inputs import LiveInputs, crypto_named
 from cvn_assets.live.judgement import FinishedStudy, Judgement, Studies, judge
-from cvn_assets.live.refit_plan import RefitPlan
-from cvn_assets.live.refit_rows import CryptoRows, NoFoldError, PoolRows, RefitRows
+from cvn_assets.live.refit.plan import RefitPlan
+from cvn_assets.live.refit.rows import CryptoRows, NoFoldError, PoolRows, RefitRows
 from cvn_assets.models.learners.booster import require_learner
 from cvn_assets.models.model import Model
 from cvn_assets.models.training.recipe import complete_model
@@ -140,7 +140,9 @@ class _CryptoRefit:
                     " `cvn refit` brings its model back"
                 )
         described = self._described(made_from, own, rows, model, judgement)
-        described.health = expectation(inputs, self.crypto, recipe, model, own.fold)
+        described.health = expectation(
+            inputs, self.crypto, recipe, model, own.fold, self.judged_by, judgement
+        )
         self.log.promote(described, content)
         return "promoted", None
 
@@ -171,7 +173,7 @@ class _CryptoRefit:
             made_from=made_from,
             variant=plan.choice.variant,
             recipe=plan.recipe,
-            bar_seconds=int(History.of(plan.inputs.candles(self.crypto)).step.total_seconds()),
+            bar_seconds=int(plan.inputs.step(self.crypto).total_seconds()),
             trained_from=provenance.trained_from,
             trained_until=provenance.trained_until,
             candles_until=own.window[-1].to_pydatetime(),
