@@ -6,7 +6,7 @@ import subprocess
 
 import pandas as pd
 from freqtrade.persistence import Trade
-from freqtrade.strategy import IStrategy, stoploss_from_absolute
+from freqtrade.strategy import IStrategy, stoploss_from_absolute, timeframe_to_seconds
 
 
 class CvnSignals(IStrategy):
@@ -20,18 +20,27 @@ class CvnSignals(IStrategy):
 
     def bot_start(self, **kwargs):
         self.signals, self.barriers = {}, {}
+        self.bar = pd.Timedelta(seconds=timeframe_to_seconds(self.timeframe))
 
     def populate_indicators(self, dataframe, metadata):
         pair, dates = metadata["pair"], dataframe["date"]
-        if pair not in self.signals or dates.iloc[-1] not in self.signals[pair].index:
+        waited = pd.Timestamp.now("UTC") - dates.iloc[-1] - self.bar
+        is_in_time = waited.total_seconds() < self.ignore_buying_expired_candle_after
+        if pair not in self.signals or (is_in_time and dates.iloc[-1] not in self.signals[pair].index):
             self.signals[pair] = self.ask_cvn(pair, dates.iloc[0])
         return dataframe.join(self.signals[pair], on="date")
 
     def ask_cvn(self, pair, since):
         command = [*self.config["cvn_signals"], "--json", "--crypto", pair, "--since", since.isoformat()]
-        rows = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+        # A running bot watches no stop while it waits.
+        timeout = 20 if self.dp.runmode.value in ("live", "dry_run") else None
+        rows = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=timeout).stdout)
         table = pd.DataFrame(rows, columns=["timestamp", "trade", "take_profit", "stop_loss", "hold_until"])
-        return table.set_index(pd.to_datetime(table.pop("timestamp"), utc=True))
+        times = pd.to_datetime(table.pop("timestamp"), utc=True)
+        # The signal of a longer bar would be acted on before it is known.
+        if times.count() > 1 and times.diff().min() != self.bar:
+            raise ValueError(f"cvn's bars are not {self.timeframe} long; use the study's timeframe")
+        return table.set_index(times)
 
     def populate_entry_trend(self, dataframe, metadata):
         return dataframe.assign(enter_long=dataframe["trade"].eq(True).astype(int))
@@ -42,7 +51,7 @@ class CvnSignals(IStrategy):
     def confirm_trade_entry(self, pair, current_time, **kwargs):
         """One position at a time. One whose time is up is sold at this same open."""
         held = Trade.get_trades_proxy(pair=pair, is_open=True)
-        return all(self.custom_exit(pair, trade, current_time) for trade in held)
+        return all(self.is_overdue(trade, current_time) for trade in held)
 
     def barriers_of(self, trade):
         """They move from the signal's close to the price that was paid, and are stored with the trade."""
@@ -66,5 +75,11 @@ class CvnSignals(IStrategy):
         # A hair below, as freqtrade waits for a price above it.
         return trade.calc_profit_ratio(target - tick / 4)
 
-    def custom_exit(self, pair, trade, current_time, **kwargs):
-        return "time_limit" if current_time >= pd.Timestamp(self.barriers_of(trade)["hold_until"]) else None
+    def custom_exit(self, pair, trade, current_time, current_rate, **kwargs):
+        # freqtrade sets no stop that the price has passed already, and backtests a gap at the stop's price.
+        if current_rate <= self.barriers_of(trade)["stop_loss"]:
+            return "passed_stop"
+        return "time_limit" if self.is_overdue(trade, current_time) else None
+
+    def is_overdue(self, trade, now):
+        return now >= pd.Timestamp(self.barriers_of(trade)["hold_until"])

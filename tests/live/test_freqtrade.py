@@ -1,6 +1,8 @@
 """The example strategy, in freqtrade's own backtester."""
 
+import json
 import os
+import sys
 
 import pytest
 
@@ -43,3 +45,12 @@ def test_real_ticks_move_no_trade(real_data, tmp_path):
     candles[-8000:].to_parquet(tmp_path / "real" / f"{name}.parquet")
 
     assert_agrees(check.compare_on(tmp_path / "real", 0.2, tmp_path)["all"])
+
+
+def test_signals_of_another_timeframe_are_refused(tmp_path):
+    bars = next(iter(CANDLES.values()))[:200]
+    hourly = [{"timestamp": time.isoformat(), "trade": True} for time in bars.index[::4]]
+    command = [sys.executable, "-c", f"print({json.dumps(hourly)!r})"]
+
+    with pytest.raises(RuntimeError, match="use the study's timeframe"):
+        check.freqtrade_trades({"AAA_USDT": bars}, command, "15m", tmp_path)
