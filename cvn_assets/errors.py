@@ -17,6 +17,10 @@ class MissingFeatureError(InputError):
     """A table lacks a column that the model was trained on."""
 
 
+class LookAheadError(InputError):
+    """A feature changes when later bars are taken away."""
+
+
 class ModelFileError(InputError):
     """A saved model is damaged, or was written by a newer release."""
 

@@ -41,6 +41,10 @@ def _undo_refit(home: Path, crypto: str) -> None:
     log = log_named(home, crypto)
     undone, restored = log.roll_back()
     print(f"Rolled back version {undone.number} of {log.crypto}. It now has {describe_version(restored)}.")
+    if restored.number != undone.previous:
+        print(
+            "The versions that were current in between are passed over: their files are missing or damaged."
+        )
     publish(log.home)
 
 

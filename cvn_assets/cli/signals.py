@@ -33,10 +33,11 @@ def signals(
       cvn signals --since 2024-09-01 --json > signals.json
     """
     from cvn_assets.cli.signals_output import as_json_text, as_text
-    from cvn_assets.live.signals.finding import find_signals, open_inputs, replaced_recipes
+    from cvn_assets.live.signals import find_signals, open_inputs
+    from cvn_assets.live.signals.notes import notes_on
 
     inputs = open_inputs(home, at)
     rows = find_signals(inputs, cryptos or None, since)
     print(as_json_text(rows) if as_json else as_text(rows, inputs.clock))
-    if not at and (note := replaced_recipes(inputs, {row.crypto for row in rows if row.trained_until})):
+    for note in notes_on(inputs, (row.crypto for row in rows)):
         print(note, file=sys.stderr)

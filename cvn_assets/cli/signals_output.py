@@ -45,7 +45,7 @@ def _cells(row: Signal, notes: dict[str, int]) -> tuple[str, ...]:
     numbers = sorted({notes[why] for why in row.reasons})
     return (
         row.crypto if row.crypto.isprintable() else repr(row.crypto),
-        f"{row.timestamp:%m-%d %R}" if row.timestamp else _NOTHING,
+        f"{row.timestamp:%F %R}" if row.timestamp else _NOTHING,
         *(_NOTHING if share is None else f"{share:.3f}" for share in (row.probability, row.theta_trade)),
         *map(_price, (row.take_profit, row.stop_loss)),
         row.health,

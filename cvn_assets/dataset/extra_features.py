@@ -14,7 +14,7 @@ import pandas as pd
 from cvn_assets.dataset.context import Context
 from cvn_assets.dataset.fold import RESERVED_COLUMNS
 from cvn_assets.dataset.fresh_imports import fresh_imports
-from cvn_assets.errors import InputError
+from cvn_assets.errors import InputError, LookAheadError
 
 # Odd shares, so that the cuts fall inside hours and days, where a coarser candle would show its future.
 _CUT_SHARES = (0.113, 0.371, 0.887)
@@ -59,7 +59,7 @@ def refuse_look_ahead(candles: pd.DataFrame, extra: str, context: Context | None
         early = extra_features(candles.iloc[: last + 1], extra, context).reindex(columns=features.columns)
         is_same = np.isclose(early, features.iloc[: last + 1], rtol=1e-4, atol=1e-9, equal_nan=True)
         if changed := [repr(name) for name, rows in zip(features, is_same.T, strict=True) if not rows.all()]:
-            raise InputError(
+            raise LookAheadError(
                 f"features.extra: {', '.join(changed)} changed when later bars "
                 "were taken away, so it looks ahead; use only bars up to the row's own"
             )

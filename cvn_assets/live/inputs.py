@@ -1,7 +1,7 @@
 """The user's candles and series as they are now, cut at the clock. It needs no study, and writes nothing."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 
@@ -19,6 +19,8 @@ from cvn_assets.settings.study import Settings
 from cvn_assets.settings.training import Recipe
 from cvn_assets.store.fingerprints import fingerprint
 from cvn_assets.store.home import Home
+
+_CLOCK_ERROR = timedelta(minutes=2)
 
 
 class NotListedError(InputError):
@@ -40,6 +42,7 @@ class LiveInputs:
         self.source = source_of(settings, lambda: None)
         self._files = FeatureInputs(self.source)
         self._finished: dict[str, pd.DataFrame] = {}
+        self._in_future: dict[str, pd.Timestamp] = {}
         self._features: dict[str, pd.DataFrame] = {}
         self._read: dict[str, dict[str, pd.DataFrame]] = {}
 
@@ -61,6 +64,16 @@ class LiveInputs:
     def step(self, crypto: str) -> pd.Timedelta:
         """The length of its bars."""
         return bar_step(pd.DatetimeIndex(self.candles(crypto).index))
+
+    def why_in_future(self, crypto: str) -> str | None:
+        """A bar that has not opened yet shows that the times or the clock are wrong. `at` excuses it."""
+        self._finished_bars(crypto)
+        if self.is_past or self.source.is_synthetic or crypto not in self._in_future:
+            return None
+        return (
+            f"the candles of {crypto} run to {self._in_future[crypto]:%F %R} UTC, which is in the future"
+            " (their time zone is not UTC, or this machine's clock is wrong)"
+        )
 
     def context(self, crypto: str, recipe: Recipe) -> Context:
         """The other cryptos and the series, as far as they were known by the clock."""
@@ -101,6 +114,9 @@ class LiveInputs:
             candles = self._files.context(Features(), crypto).read_candles(crypto)
             opens = pd.DatetimeIndex(candles.index)
             step = bar_step(opens)
+            # Not `clock`, as a file may rightly gain bars during a long refit.
+            if opens[-1] > datetime.now(UTC) + _CLOCK_ERROR:
+                self._in_future[crypto] = opens[-1]
             # A file that was saved during its last bar holds part of that bar, however much time has passed.
             if written and opens[-1].value <= max(written) < (opens[-1] + step).value:
                 candles = candles.iloc[:-1]

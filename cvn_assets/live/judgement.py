@@ -15,6 +15,7 @@ from cvn_assets.live.sameness import is_same_recipe, what_differs
 from cvn_assets.models.model_file.provenance import Provenance
 from cvn_assets.pipeline.branches import branches_of
 from cvn_assets.pipeline.capturing import PROVENANCE_FILE
+from cvn_assets.settings.limits import Trading
 from cvn_assets.settings.study import Settings
 from cvn_assets.settings.training import Recipe
 from cvn_assets.store.history import Manifest, manifests
@@ -126,13 +127,22 @@ def _verdict(
         if provenance is None:
             return None, "the study kept no record of its rows"
         if not (difference := what_differs(provenance, table.columns.tolist(), table, recipe.features)):
-            return name, _why_no_profit(study.outcome, name)
+            return name, _why_no_profit(study, name, inputs.settings.trading)
     return None, f"the study is of other data, as {difference}"
 
 
-def _why_no_profit(outcome: Outcome, variant: str) -> str | None:
-    if variant in outcome.profitable:
+def why_too_cheap(assumed: Trading, stated: Trading) -> str | None:
+    """What pays at one cost also pays at a lower one, but need not at a higher."""
+    if assumed.cost_bps >= stated.cost_bps:
         return None
+    return f"costs of {assumed.cost_bps:g} bps, and trading.cost_bps is now {stated.cost_bps:g}"
+
+
+def _why_no_profit(study: FinishedStudy, variant: str, trading: Trading) -> str | None:
+    outcome = study.outcome
+    if variant in outcome.profitable:
+        costs = why_too_cheap(study.settings.trading, trading)
+        return costs and f"the study assumed {costs} (`cvn run` judges it anew)"
     profit = next(model.profit for model in outcome.models if model.variant == variant)
     return f"the study does not list '{variant}' as profitable" + (f" ({profit.reason})" if profit else "")
 

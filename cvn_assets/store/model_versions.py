@@ -4,18 +4,19 @@ The last entry names the current version. An entry appears whole or not at all, 
 so neither a reader nor a kill can meet half a change.
 """
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from cvn_assets.errors import InputError, LockRefusedError
 from cvn_assets.files import keep_copy
+from cvn_assets.settings.limits import Trading
 from cvn_assets.settings.training import Recipe
 from cvn_assets.store.fingerprints import digest
 from cvn_assets.store.home import Home, crypto_of, key_of
@@ -38,6 +39,8 @@ class Refit(BaseModel):
     """The fingerprint of its rows, recipe and code."""
     variant: str
     recipe: Recipe
+    trading: Trading = Trading()
+    """The costs at which its `theta_trade` was chosen."""
     bar_seconds: int
     trained_from: AwareDatetime
     trained_until: AwareDatetime
@@ -80,6 +83,28 @@ class Entry(_Stamp):
     """The one that is current from then on."""
 
 
+class LookAhead(BaseModel):
+    """A refit's finding that the rows of a recipe see later bars."""
+
+    recipe: Recipe
+    candles_until: AwareDatetime
+    """The close of the newest candle that the finding rests on."""
+
+
+class RefitFault(_Stamp):
+    """Why the last refit kept the old model."""
+
+    state: Literal["blocked", "failed"]
+    reason: str
+    checks: dict[str, CheckOutcome]
+    at: AwareDatetime
+    look_ahead: LookAhead | None
+    """In the current model's own rows. It outlasts later faults of other kinds."""
+
+
+_Record = TypeVar("_Record", bound=_Stamp)
+
+
 @dataclass(frozen=True)
 class ModelLog:
     home: Home
@@ -108,7 +133,19 @@ class ModelLog:
 
     def entries(self) -> Iterator[Entry]:
         """Newest first. A damaged one is an error, as skipping it could bring back a rejected model."""
-        return map(self._read_entry, sorted(self._entry_paths(), reverse=True))
+        paths = sorted(self._entry_paths(), reverse=True)
+        return (self._parse(Entry, path, self.home.mirror.read(path) or b"") for path in paths)
+
+    def last_fault(self) -> RefitFault | None:
+        """Of the last refit, wherever it was started. None once a later one has succeeded."""
+        content = self.home.mirror.read(self._fault_path)
+        return None if content is None else self._parse(RefitFault, self._fault_path, content)
+
+    def keep_fault(self, fault: RefitFault) -> None:
+        self.home.mirror.write(self._fault_path, fault.model_dump_json(indent=1).encode())
+
+    def clear_fault(self) -> None:
+        self.home.mirror.delete(self._fault_path)
 
     def promote(self, refit: Refit, model: bytes) -> ModelVersion:
         """Keep a new model, and make it the current one."""
@@ -127,16 +164,16 @@ class ModelLog:
         return version
 
     def roll_back(self) -> tuple[ModelVersion, ModelVersion]:
-        """Returns the version that was current, and the one that now is."""
+        """Returns the version that was current, and the one that now is. A damaged one is passed over."""
         with locked(self.home, self._lock):
             lineage = self.lineage()
             if (undone := next(lineage, None)) is None:
                 raise LockRefusedError(f"{self.crypto} has no model to roll back; `cvn refit` makes one")
-            if (restored := next(lineage, None)) is None:
+            if (restored := next(filter(self.is_whole, lineage), None)) is None:
+                lack = "no model" if undone.previous is None else "only missing or damaged models"
                 raise LockRefusedError(
-                    f"{self.crypto} has no model before version {undone.number}, its current one"
+                    f"{self.crypto} has {lack} before version {undone.number}, its current one"
                 )
-            self.read_model(restored)
             self._append("rollback", restored)
         return undone, restored
 
@@ -151,6 +188,12 @@ class ModelLog:
         raise InputError(
             f"{self.home.mirror.place(path)} is missing or damaged; `cvn refit` makes a new model"
         )
+
+    def is_whole(self, version: ModelVersion) -> bool:
+        try:
+            return bool(self.read_model(version))
+        except InputError:
+            return False
 
     def send(self) -> None:
         """Give the bucket the folder's own versions. Where the logs disagree, the bucket's holds."""
@@ -169,6 +212,9 @@ class ModelLog:
             else:
                 for path in lacking:
                     mirror.write(path, path.read_bytes(), must_be_new=True)
+                # It speaks of the folder's newest version, which the bucket has only now.
+                if lacking and (fault := local.home.mirror.read(self._fault_path)):
+                    mirror.write(self._fault_path, fault)
 
     def _made(self) -> Iterator[ModelVersion]:
         return (entry.version for entry in self.entries() if entry.action == "refit")
@@ -178,12 +224,12 @@ class ModelLog:
         content = Entry(action=action, at=datetime.now(UTC), version=version).model_dump_json(indent=1)
         self.home.mirror.write(self._folder / f"{number:06}.json", content.encode(), must_be_new=True)
 
-    def _read_entry(self, path: Path) -> Entry:
-        content, place = self.home.mirror.read(path) or b"", self.home.mirror.place(path)
+    def _parse(self, kind: type[_Record], path: Path, content: bytes) -> _Record:
+        place = self.home.mirror.place(path)
         try:
             if _Stamp.model_validate_json(content).format > LOG_FORMAT:
                 raise InputError(f"{place} was written by a newer release of cvn; upgrade to open it")
-            return Entry.model_validate_json(content)
+            return kind.model_validate_json(content)
         except ValidationError:
             raise InputError(f"{place} is damaged; restore it, or delete it to forget that change") from None
 
@@ -193,6 +239,10 @@ class ModelLog:
     @property
     def _folder(self) -> Path:
         return _models_folder(self.home) / key_of(self.crypto)
+
+    @property
+    def _fault_path(self) -> Path:
+        return self._folder / "last-fault.json"
 
     @property
     def _lock(self) -> str:
@@ -207,6 +257,13 @@ def sole_refit(home: Home) -> AbstractContextManager[None]:
 def cryptos_with_models(home: Home) -> list[str]:
     entries = home.mirror.sizes(_models_folder(home), f"*/{_ENTRY}")
     return sorted({crypto_of(path.parent.name) for path in entries})
+
+
+def current_versions(home: Home, cryptos: Iterable[str]) -> Iterator[ModelVersion]:
+    """Of those that have a model, and a log that can be read."""
+    for crypto in cryptos:
+        with suppress(InputError):
+            yield from filter(None, [ModelLog(home, crypto).current()])
 
 
 def _models_folder(home: Home) -> Path:

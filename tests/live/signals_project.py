@@ -1,4 +1,6 @@
-"""A project whose market has a planted edge and runs up to now, with a plain model and one with context."""
+"""A project whose market has a planted edge and ended lately, with a plain model and one with context."""
+
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -10,8 +12,8 @@ from tests.market import made_up_candles
 
 STEP = pd.Timedelta("15min")
 TRAINED, NOW = 4200, 6294
-"""How many bars had finished at the refit, and at last midnight. The files go on until after tomorrow."""
-_START = pd.Timestamp.now("UTC").floor("D") - NOW * STEP
+"""How many bars had finished at the refit, and at a midnight three days ago. The files end before today."""
+_START = pd.Timestamp.now("UTC").floor("D") - pd.Timedelta(days=3) - NOW * STEP
 MARKET = {"bars": 6500, "signal": 2.5}
 
 EXTRA = """
@@ -33,6 +35,11 @@ variants.context.features.extra = "mine.py:features"
 def close_of(bars):
     """The time at which so many bars had finished."""
     return _START + bars * STEP
+
+
+def wall_clock(bars):
+    """Sets it to halfway through the bar that follows so many finished ones."""
+    return mock.patch("cvn_assets.live.inputs.datetime", **{"now.return_value": close_of(bars) + STEP / 2})
 
 
 def up_to_now(candles):

@@ -131,6 +131,17 @@ def test_a_rollback_holds_against_the_schedule_but_not_against_the_user_and_prun
     assert all(load_model(one["model"]).provenance.crypto == A for one in versions)
 
 
+def test_a_rollback_passes_over_a_damaged_model(project):
+    for bars in (2500, 2600):
+        project.write(bars)
+        project.refit(A)
+    log = project.log()
+    log.model_path(log.versions()[1]).unlink()
+
+    assert "passed over" in cvn(project, f"rollback --crypto {A}")
+    assert log.current().number == 1
+
+
 def labels_of(candles):
     return triple_barrier(candles, Label())["label"].reindex(candles.index, fill_value=0)
 
@@ -154,6 +165,8 @@ def test_one_cryptos_fault_keeps_its_old_model_and_stops_no_other(project, candl
     faulty, sound = json.loads(cvn(project, "refit --json", exits=1))
     assert (faulty["state"], faulty["current"]["version"]) == (state, 1) and reason in faulty["reason"]
     assert ("FAIL" in [check["status"] for check in faulty["checks"].values()]) == (state == "blocked")
+    fault = project.log().last_fault()
+    assert (fault.reason, bool(fault.look_ahead)) == (faulty["reason"], state == "blocked")
     assert (sound["state"], sound["current"]["version"]) == ("promoted", 2)
 
 
@@ -256,10 +269,13 @@ def test_a_home_takes_its_versions_into_a_bucket_whose_own_log_stays_in_force(pr
     for each, bars in ((project, 2500), (twin, 2600)):
         each.write(bars)
         each.refit(A)
+    project.write(2000)
+    assert project.states(A) == ["failed"]
     ours, bucket = project.log().current(), BucketInMemory()
     for root in (project.home.root, twin.home.root, tmp_path / "new"):
         join_bucket(shared := Home(root, bucket))
         assert ModelLog(shared, A).current() == ours
+        assert ModelLog(shared, A).last_fault() == project.log().last_fault()
 
     assert ModelLog(shared, A).read_model(ours) == project.log().read_model(ours)
     assert len(list(twin.root.rglob("cvn-kept/*-000002.json"))) == 1

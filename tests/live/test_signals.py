@@ -3,7 +3,6 @@ import inspect
 import json
 import os
 import shutil
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -32,6 +31,7 @@ from tests.live.signals_project import (
     LiveProject,
     close_of,
     up_to_now,
+    wall_clock,
 )
 
 
@@ -58,20 +58,92 @@ def model_of(project, crypto):
     return Model.from_bytes(log.read_model(log.current()))
 
 
-def test_a_planted_edge_is_traded(built):
-    with mock.patch("cvn_assets.live.inputs.datetime") as clock:
-        clock.now.return_value = close_of(NOW) + STEP / 2
-        rows = built.rows()
+def test_a_planted_edge_is_traded_on_the_last_bar_that_has_finished(project):
+    project.hold(NOW + 1)
+    with wall_clock(NOW):
+        rows = project.rows()
 
+    assert rows[B].timestamp == close_of(NOW - 1)
     assert [(row.trade, row.reason, row.health) for row in rows.values()] == [(True, None, "ok")] * 2
     assert rows[A].trained_until < close_of(TRAINED)
 
 
-def test_the_bar_is_the_last_that_has_finished_by_the_clock(built):
-    before, row, after = pd.Timestamp.now("UTC"), built.rows()[B], pd.Timestamp.now("UTC")
+def test_the_clock_is_the_machines(built):
+    assert built.rows()[B].reason.startswith("the candles are stale")
 
-    assert before - STEP < row.timestamp + STEP <= after
-    assert "stale" not in (row.reason or "")
+
+def test_bars_from_the_future_forbid_a_trade_and_a_refit_also_to_the_crypto_that_reads_them(project):
+    project.hold(NOW)
+    with wall_clock(NOW):
+        assert project.rows()[B].trade
+        project.write(NOW + 2, **{B: CANDLES[B]})
+        rows, followed, outcomes = project.rows(), project.rows(since=close_of(NOW - 2)), project.refit()
+
+    for said in (rows, followed, outcomes):
+        assert [f"{B} run to {close_of(NOW + 1):%F %R}" in one.reason for one in said.values()] == [True] * 2
+    assert "time zone" in rows[B].reason and "clock" in rows[B].reason
+    assert [one.state for one in outcomes.values()] == ["failed"] * 2
+    assert project.rows(NOW)[B].trade
+
+
+def test_the_study_and_the_model_must_both_have_assumed_the_costs(project):
+    assert project.rows(NOW)[B].trade
+    project.configure("trading.cost_bps = 10")
+    assert project.rows(NOW)[B].trade
+    project.configure("trading.cost_bps = 16")
+    both = project.rows(NOW)[B].reason
+    project.hold(TRAINED)
+    assert project.states(B) == ["promoted"]
+    project.hold()
+    study = project.rows(NOW)[B].reason
+
+    assert "theta_trade was chosen at costs of 15 bps" in both
+    assert study.startswith("the study assumed costs of 15 bps") and "was chosen" not in study
+
+
+def test_look_ahead_that_a_refit_finds_forbids_a_trade_until_a_refit_succeeds(project, cvn):
+    def refit_with(code):
+        (project.root / "mine.py").write_text(code)
+        project.hold(5000)
+        (state,) = project.states(A)
+        (project.root / "mine.py").write_text(EXTRA)
+        project.hold()
+        return state, "found look-ahead" in (project.rows(NOW)[A].reason or "")
+
+    assert refit_with("1 / 0") == ("failed", False)
+    assert f"The last refit of {A} made no model" in cvn("signals").stderr
+    assert refit_with(EXTRA.replace(".mean()", ".mean().shift(-1)")) == ("failed", True)
+    assert "look-ahead" not in (project.rows(4999)[A].reason or "")
+    assert refit_with("1 / 0") == ("failed", True)
+    assert refit_with(EXTRA) == ("promoted", False)
+    assert project.log(A).last_fault() is None
+
+
+def test_a_replaced_model_does_not_answer_for_the_present(project):
+    project.hold(5000)
+    project.refit(B)
+    project.hold(4999)
+
+    for row in (project.rows()[B], project.rows(since=close_of(4990))[B]):
+        assert np.isnan(row.probability) and "version 2 has seen candles up to" in row.reason
+    assert project.rows(4999)[B].probability > 0
+    assert f"the first has seen candles up to {close_of(TRAINED):%F %R}" in project.rows(4000)[B].reason
+
+
+def test_revised_last_bars_keep_the_model(project):
+    revised = CANDLES[B].copy()
+    revised.iloc[TRAINED - 10 : TRAINED] *= 1.01
+    project.write(**{B: revised})
+
+    assert project.signals(NOW)["probability"].notna().all()
+
+
+def test_a_stop_at_no_price_forbids_a_trade(project):
+    scaled = CANDLES[B].copy()
+    scaled.iloc[NOW - 1] /= 1000
+    project.write(**{B: scaled})
+
+    assert "the stop is not above a price of 0" in project.rows(NOW)[B].reason
 
 
 def test_trade_is_true_just_where_the_probability_reaches_theta_trade(built):
@@ -173,12 +245,16 @@ def test_the_latest_study_must_list_the_recipe_and_the_reason_names_all_that_lac
     rows = project.rows(NOW)
     project.write(NOW - 1, **CANDLES)
 
-    assert rows[A].reason == "the study does not judge this recipe"
-    assert rows[B].reason == "the study does not list 'none' as profitable (it opens no trade)"
+    assert rows[A].reason.startswith("the study does not judge this recipe")
+    assert rows[B].reason.startswith("the study does not list 'none' as profitable (it opens no trade)")
     assert not (rows[A].trade or rows[B].trade)
     assert [word in project.rows(NOW)[B].reason for word in ("stale", "profitable")] == [True, True]
     # That study saw later candles than these, so the one before it counts.
+    project.configure()
     assert project.rows(4206)[B].trade
+    # As of now, the latest counts for the last bar, however it is asked for.
+    project.hold(4206)
+    assert project.rows(since=close_of(4200))[B].reason.startswith("the study")
 
 
 def test_failing_health_forbids_a_trade(project):
@@ -241,7 +317,10 @@ FAULTS = {
         lambda project: project.write(**{A: CANDLES[B]}),
         "the candles of the same dates are different",
     ),
-    "cut short": (lambda project: project.write(**{A: CANDLES[A][5000:]}), "by which they are recognised"),
+    "cut short": (
+        lambda project: project.write(**{A: CANDLES[A][5000:]}),
+        "start too late to be recognised (keep them from",
+    ),
     "no model": (
         lambda project: shutil.rmtree(project.root / ".cvn" / "store" / "models" / A),
         "`cvn refit` makes one",
@@ -333,7 +412,7 @@ def test_a_time_is_utc_unless_it_has_an_offset(built):
     [
         ({"at": "teatime"}, "at: 'teatime' is not a date or time"),
         ({"at": "01/02/2024"}, "is ambiguous"),
-        ({"at": close_of(NOW + 300)}, "is in the future"),
+        ({"at": close_of(NOW + 600)}, "is in the future"),
         ({"at": "2001-01-01"}, "the candles do not begin before 2001-01-01"),
         ({"at": close_of(50), "since": close_of(60)}, "which is after at"),
         ({"cryptos": ["ZZZ/USDT"]}, f"'ZZZ/USDT' is no crypto of this home; use one of {A}"),

@@ -9,7 +9,7 @@ from cvn_assets.dataset.history import History
 from cvn_assets.dataset.walk_forward import fix_calendar, range_of
 from cvn_assets.errors import InputError
 from cvn_assets.live.inputs import LiveInputs
-from cvn_assets.live.refit.rows import CryptoRows, PoolRows, window_ending
+from cvn_assets.live.refit.rows import CryptoRows, PoolRows, refuse_future_bars, window_ending
 from cvn_assets.pipeline.calendar import labels_of
 from cvn_assets.pipeline.choosing import recipe_in_force
 from cvn_assets.settings.calendar import WalkForward
@@ -24,13 +24,19 @@ class RefitPlan:
 
     def rows_of(self, crypto: str) -> CryptoRows:
         """Raises `InputError` if its candles cannot make them."""
-        if not self.recipe.pooled:
-            return self._rows_until(crypto, History.of(self.inputs.candles(crypto)).end)
+        if crypto in self._shared:
+            return self._shared[crypto]
+        end = self.end_of(crypto)
+        rows = CryptoRows(self.inputs, self.recipe, crypto, window_ending(self._calendar, end))
+        if self.recipe.pooled:
+            self._shared[crypto] = rows
+        return rows
+
+    def end_of(self, crypto: str) -> pd.Timestamp:
+        """Of its val window."""
+        own = self._history_of(crypto).end
         # Cryptos move together, so with windows of their own, one would train on another's val period.
-        if crypto not in self._shared:
-            self.inputs.candles(crypto)
-            self._shared[crypto] = self._rows_until(crypto, range_of(self._histories, WalkForward()).end)
-        return self._shared[crypto]
+        return range_of(self._histories, WalkForward()).end if self.recipe.pooled else own
 
     @cached_property
     def pool(self) -> PoolRows:
@@ -42,9 +48,6 @@ class RefitPlan:
                     members[crypto] = rows
         return PoolRows(self.inputs, self.recipe, members)
 
-    def _rows_until(self, crypto: str, end: pd.Timestamp) -> CryptoRows:
-        return CryptoRows(self.inputs, self.recipe, crypto, window_ending(self._calendar, end))
-
     @cached_property
     def _calendar(self) -> WalkForward:
         """After an edit that no study has run with yet, it is the one that the study would plan."""
@@ -55,9 +58,14 @@ class RefitPlan:
 
     @cached_property
     def _histories(self) -> dict[str, History]:
-        """Of the cryptos whose candles can be read."""
+        """Of the cryptos whose candles can be used."""
         found = {}
         for crypto in self.inputs.cryptos:
             with suppress(InputError):
-                found[crypto] = History.of(self.inputs.candles(crypto))
+                found[crypto] = self._history_of(crypto)
         return found
+
+    def _history_of(self, crypto: str) -> History:
+        candles = self.inputs.candles(crypto)
+        refuse_future_bars(self.inputs, [crypto])
+        return History.of(candles)

@@ -3,10 +3,11 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Literal
 
 from cvn_assets.dataset.history import History
-from cvn_assets.errors import CvnError, InputError, NotClearedError, StorageError
+from cvn_assets.errors import CvnError, InputError, LookAheadError, NotClearedError, StorageError
 from cvn_assets.events import log_event
 from cvn_assets.forensics.checks import CHECKS
 from cvn_assets.forensics.probe import listing
@@ -16,6 +17,7 @@ from cvn_assets.live.inputs import LiveInputs, crypto_named
 from cvn_assets.live.judgement import FinishedStudy, Judgement, Studies, judge
 from cvn_assets.live.refit.plan import RefitPlan
 from cvn_assets.live.refit.rows import CryptoRows, NoFoldError, PoolRows, RefitRows
+from cvn_assets.live.sameness import concerns
 from cvn_assets.models.learners.booster import require_learner
 from cvn_assets.models.model import Model
 from cvn_assets.models.training.recipe import complete_model
@@ -29,9 +31,26 @@ from cvn_assets.registry.adoption import evidence_of
 from cvn_assets.store.fingerprints import digest, fingerprint
 from cvn_assets.store.following import follow_bucket
 from cvn_assets.store.home import Home
-from cvn_assets.store.model_versions import CheckOutcome, ModelLog, ModelVersion, Refit, sole_refit
+from cvn_assets.store.model_versions import (
+    CheckOutcome,
+    LookAhead,
+    ModelLog,
+    ModelVersion,
+    Refit,
+    RefitFault,
+    sole_refit,
+)
 
 State = Literal["promoted", "unchanged", "skipped", "blocked", "failed"]
+_LOOK_AHEAD_CODES = {
+    "label_copy",
+    "future_leak",
+    "slower_candle_leak",
+    "combined_leak",
+    "smoothed_prices",
+    "missingness_leak",
+    "tree_leak",
+}
 
 
 @dataclass(frozen=True)
@@ -93,7 +112,7 @@ class _CryptoRefit:
 
     def run(self) -> RefitOutcome:
         state: State
-        current = None
+        current, looks_ahead = None, False
         try:
             current = self.log.current()
             state, reason = self._replace(current)
@@ -103,10 +122,16 @@ class _CryptoRefit:
         except NoFoldError as error:
             state, reason = "skipped", str(error)
         except NotClearedError as error:
-            state, reason = "blocked", str(error)
+            state, reason, looks_ahead = "blocked", str(error), _shows_look_ahead(self.verdict)
+        except LookAheadError as error:
+            state, reason, looks_ahead = "failed", str(error), True
         except Exception as error:
             state, reason = "failed", str(error if isinstance(error, CvnError) else repr(error))
         outcome = RefitOutcome(self.crypto, state, reason, current, _checks(self.verdict))
+        try:
+            self._record(outcome, looks_ahead)
+        except (InputError, OSError) as error:
+            log_event("refit_not_recorded", level=logging.WARNING, crypto=self.crypto, reason=str(error))
         level = logging.WARNING if outcome.is_fault else logging.INFO
         log_event("refit", level=level, crypto=self.crypto, state=state, version=current and current.number)
         return outcome
@@ -127,7 +152,7 @@ class _CryptoRefit:
         )
         # A model that was made before any study judged it has no expectation for its health yet.
         lacks_evidence = current and current.evidence is None and judgement.variant
-        if current and current.made_from == made_from and not lacks_evidence and self._is_whole(current):
+        if current and current.made_from == made_from and not lacks_evidence and self.log.is_whole(current):
             return "unchanged", None
 
         load_proof(self.study.make(DERIVATIVES).artefact).require()
@@ -152,11 +177,25 @@ class _CryptoRefit:
         if not rows.is_cleared:
             raise NotClearedError(f"{name} is blocked by forensics: {rows.verdict.notes}")
 
-    def _is_whole(self, version: ModelVersion) -> bool:
-        try:
-            return bool(self.log.read_model(version))
-        except InputError:
-            return False
+    def _record(self, outcome: RefitOutcome, looks_ahead: bool) -> None:
+        """For signals and the UI, which would otherwise never hear of a refit that kept the old model."""
+        if outcome.state == "blocked" or outcome.state == "failed":
+            earlier = self.log.last_fault()
+            look_ahead = earlier.look_ahead if earlier else None
+            if looks_ahead and not concerns(look_ahead, outcome.version):
+                found = LookAhead(recipe=self.plan.recipe, candles_until=self.plan.end_of(self.crypto))
+                look_ahead = found if concerns(found, outcome.version) else look_ahead
+            self.log.keep_fault(
+                RefitFault(
+                    state=outcome.state,
+                    reason=outcome.reason or "",
+                    checks=outcome.checks,
+                    at=datetime.now(UTC),
+                    look_ahead=look_ahead,
+                )
+            )
+        elif outcome.state != "skipped":
+            self.log.clear_fault()
 
     def _described(
         self, made_from: str, own: CryptoRows, rows: RefitRows, model: Model, judgement: Judgement
@@ -173,6 +212,7 @@ class _CryptoRefit:
             made_from=made_from,
             variant=plan.choice.variant,
             recipe=plan.recipe,
+            trading=plan.inputs.settings.trading,
             bar_seconds=int(plan.inputs.step(self.crypto).total_seconds()),
             trained_from=provenance.trained_from,
             trained_until=provenance.trained_until,
@@ -216,6 +256,11 @@ def _refuse_older_candles(history: History, current: ModelVersion) -> None:
             f"its candles end at {history.end:%F %R}, and version {current.number} learnt from bars up to"
             f" {current.trained_until:%F %R}; restore the later candles, or give `cvn refit` --allow-older"
         )
+
+
+def _shows_look_ahead(verdict: InvariantVerdict | None) -> bool:
+    findings = verdict.findings if verdict else []
+    return any(one.severity == "ERROR" and one.code in _LOOK_AHEAD_CODES for one in findings)
 
 
 def _checks(verdict: InvariantVerdict | None) -> dict[str, CheckOutcome]:

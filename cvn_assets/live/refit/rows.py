@@ -1,7 +1,7 @@
 """A refit's rows: train and val windows that end with the newest candles, cut and checked like a cell."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 
 import pandas as pd
@@ -42,6 +42,11 @@ def window_ending(calendar: WalkForward, end: pd.Timestamp) -> Window:
     """The calendar's train and val lengths, and no test window."""
     train_start, val_start, val_end, _ = window_of(calendar, 1)
     return end - (val_end - train_start), end - (val_end - val_start), end, end
+
+
+def refuse_future_bars(inputs: LiveInputs, cryptos: Iterable[str]) -> None:
+    if why := next(filter(None, map(inputs.why_in_future, cryptos)), None):
+        raise InputError(why)
 
 
 class RefitRows(ABC):
@@ -103,6 +108,7 @@ class CryptoRows(RefitRows):
         _require_coverage(History.of(self._candles), window, recipe.label.horizon_bars)
         self._others: dict[str, pd.DataFrame] = {}
         added = added_features(self._candles, recipe.features, self._context.noting(self._others))
+        refuse_future_bars(inputs, [*recipe.features.market, *self._others])
         self._added = fingerprint(without_paths(recipe.features), _digest_of(added))
         made_from = crypto, window, recipe.label, _digest_of(self._candles), self._added
         super().__init__(inputs, recipe, fingerprint(code_version(cut_fold), made_from))

@@ -1,7 +1,6 @@
 """What each crypto's current model says, for a home and a time as a user names them."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime
 from pathlib import Path
 from statistics import mode
@@ -9,18 +8,15 @@ from statistics import mode
 import pandas as pd
 
 from cvn_assets.errors import CvnError, InputError
-from cvn_assets.forensics.probe import listing
 from cvn_assets.io.times import parse_times
 from cvn_assets.live.inputs import LiveInputs, NotListedError, crypto_named
 from cvn_assets.live.judgement import Studies
-from cvn_assets.live.sameness import is_same_recipe
 from cvn_assets.live.signals.row import Signal, as_table
 from cvn_assets.live.signals.scoring import last_signal, signals_since
-from cvn_assets.pipeline.choosing import recipe_in_force
 from cvn_assets.settings.durations import duration_name
 from cvn_assets.settings.market import Data
 from cvn_assets.store.home import Home
-from cvn_assets.store.model_versions import ModelLog, ModelVersion, cryptos_with_models
+from cvn_assets.store.model_versions import cryptos_with_models, current_versions
 from cvn_assets.store.opening import open_used_home
 from cvn_assets.store.stored_settings import StoredSettings
 
@@ -100,18 +96,6 @@ def find_signals(inputs: LiveInputs, cryptos: Iterable[str] | str | None, since:
     return rows
 
 
-def replaced_recipes(inputs: LiveInputs, cryptos: Iterable[str]) -> str | None:
-    """A note on the models that are not of the recipe in force. Each is still judged by its own."""
-    try:
-        recipe = recipe_in_force(inputs.home, inputs.settings).recipe
-    except CvnError as error:
-        return f"The recipe in force is unknown: {error}"
-    current = _current_versions(inputs.home, sorted(cryptos))
-    if not (behind := [one.crypto for one in current if not is_same_recipe(one.recipe, recipe)]):
-        return None
-    return f"The recipe in force is not that of the model of {listing(behind)}; `cvn refit` trains it."
-
-
 def _chosen(inputs: LiveInputs, names: Iterable[str] | None) -> list[str]:
     """A crypto that has a model keeps its row when its file is gone, until the settings leave it out."""
     offered = inputs.source.offered
@@ -130,15 +114,8 @@ def _why_left_out(crypto: str, data: Data) -> str | None:
 
 
 def _timeframe_of_models(home: Home) -> str | None:
-    steps = [version.bar_seconds for version in _current_versions(home, cryptos_with_models(home))]
+    steps = [version.bar_seconds for version in current_versions(home, cryptos_with_models(home))]
     return duration_name(pd.Timedelta(seconds=mode(steps))) if steps else None
-
-
-def _current_versions(home: Home, cryptos: Iterable[str]) -> Iterator[ModelVersion]:
-    for crypto in cryptos:
-        # A damaged log is reported in that crypto's own row.
-        with suppress(InputError):
-            yield from filter(None, [ModelLog(home, crypto).current()])
 
 
 def _past_time(given: Time, name: str) -> pd.Timestamp | None:

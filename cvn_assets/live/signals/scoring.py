@@ -15,14 +15,8 @@ _LAST_ANSWERS: dict[str, tuple[str, Signal]] = {}
 
 def last_signal(inputs: LiveInputs, studies: Studies, crypto: str) -> Signal:
     """For the last finished bar, as of the clock."""
-    opens = pd.DatetimeIndex(inputs.candles(crypto).index)
-    step, log = inputs.step(crypto), ModelLog(inputs.home, crypto)
-    version, study = (
-        _in_force(log, opens[-1] + step),
-        studies.latest(inputs.clock if inputs.is_past else None),
-    )
-    row = _remembered(Stretch(inputs, log, version, study, opens[-1:], step))
-    stale = why_stale(opens[-1], step, inputs.clock)
+    row = _remembered(_last_bar(inputs, studies, crypto))
+    stale = why_stale(inputs.candles(crypto).index[-1], inputs.step(crypto), inputs.clock)
     return row._replace(reasons=(stale, *row.reasons)) if stale else row
 
 
@@ -31,13 +25,26 @@ def signals_since(inputs: LiveInputs, studies: Studies, crypto: str, since: pd.T
     opens = pd.DatetimeIndex(inputs.candles(crypto).index)
     step, log = inputs.step(crypto), ModelLog(inputs.home, crypto)
     bars, rows = opens[opens >= since], list[Signal]()
+    # A bot that follows these rows must not be told to trade where `last_signal` forbids it.
+    if len(bars) and not inputs.is_past:
+        rows, bars = [_remembered(_last_bar(inputs, studies, crypto))], bars[:-1]
     while len(bars):
         version, study = _in_force(log, bars[-1] + step), studies.latest(bars[-1] + step)
         earliest = bars[0] + step
         start = max(version.candles_until if version else earliest, study.end if study else earliest)
         first = (bars + step).searchsorted(start)
-        rows[:0], bars = Stretch(inputs, log, version, study, bars[first:], step).signals(), bars[:first]
+        rows[:0], bars = Stretch(inputs, log, version, study, bars[first:]).signals(), bars[:first]
     return rows
+
+
+def _last_bar(inputs: LiveInputs, studies: Studies, crypto: str) -> Stretch:
+    bar, log = pd.DatetimeIndex(inputs.candles(crypto).index[-1:]), ModelLog(inputs.home, crypto)
+    version = _in_force(log, bar[0] + inputs.step(crypto))
+    if inputs.is_past:
+        return Stretch(inputs, log, version, studies.latest(inputs.clock), bar)
+    # A model that has been replaced never answers for the present.
+    current = version if version == log.current() else None
+    return Stretch(inputs, log, current, studies.latest(), bar, is_present=True)
 
 
 def _in_force(log: ModelLog, close: pd.Timestamp) -> ModelVersion | None:

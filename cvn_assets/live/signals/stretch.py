@@ -17,8 +17,8 @@ from cvn_assets.forensics.probe import listing
 from cvn_assets.live.candle_check import gaps_read
 from cvn_assets.live.health import health_of, later_record
 from cvn_assets.live.inputs import LiveInputs
-from cvn_assets.live.judgement import FinishedStudy, judge
-from cvn_assets.live.sameness import what_differs
+from cvn_assets.live.judgement import FinishedStudy, judge, why_too_cheap
+from cvn_assets.live.sameness import concerns, what_differs
 from cvn_assets.live.signals.row import BELOW_THRESHOLD, Signal
 from cvn_assets.models.model import Model
 from cvn_assets.pipeline.relocating import at_present_paths
@@ -38,12 +38,14 @@ class Stretch:
     version: ModelVersion | None
     study: FinishedStudy | None
     bars: pd.DatetimeIndex
-    step: pd.Timedelta
+    is_present: bool = False
+    """Whether it is the last bar as of now, which all that is known counts against."""
     may_be_reused: bool = field(default=False, init=False)
     """Whether `signals` met no fault, which may be gone the next time."""
 
     def __post_init__(self) -> None:
         self.crypto = self.log.crypto
+        self.step = self.inputs.step(self.crypto)
         self._candles = self.inputs.candles(self.crypto).loc[: self.bars[-1]]
         self._reasons: list[tuple[str, ...]] = [()] * len(self.bars)
 
@@ -53,18 +55,25 @@ class Stretch:
             if self.version and (
                 features := self.inputs.features_fingerprint(self.crypto, self._recipe(self.version))
             ):
-                return fingerprint(features, self.bars[0], self.version, self.study and self.study.identity)
+                study, trading = self.study and self.study.identity, self.inputs.settings.trading
+                future = [
+                    *map(self.inputs.why_in_future, [self.crypto, *self.version.recipe.features.market])
+                ]
+                asked = self.bars[0], self.is_present, future
+                return fingerprint(features, asked, self.version, study, trading, self.log.last_fault())
         return None
 
     def signals(self) -> list[Signal]:
         version, scored = self.version, dict[str, Sequence[object]]()
+        self._forbid_future_bars(self.crypto)
         self._forbid_across_gaps(self._candles, version.recipe.features if version else Features())
         if version is None:
-            self._forbid("no model had been trained by this bar's close (`cvn refit` makes one)")
+            self._forbid(self._why_no_model())
         else:
             if version.suspected_columns:
                 self._forbid(f"the model's rows may leak through {listing(version.suspected_columns)}")
             try:
+                self._forbid_look_ahead(version)
                 scored = self._score(version)
             except (CvnError, OSError) as error:
                 self._forbid(str(error))
@@ -85,6 +94,8 @@ class Stretch:
         table = self.inputs.features(self.crypto, recipe).loc[: self.bars[-1]]
         judgement = judge(self.study, recipe, self.crypto, self.inputs)
         self._forbid(judgement.why_not)
+        if costs := why_too_cheap(version.trading, self.inputs.settings.trading):
+            self._forbid(f"theta_trade was chosen at {costs} (`cvn refit` chooses it anew)")
         model = _model_of(self.log.read_model(version))
         if difference := what_differs(model.provenance, model.feature_names, table, recipe.features):
             raise InputError(f"the model was trained on other data, as {difference} (`cvn refit` renews it)")
@@ -106,6 +117,7 @@ class Stretch:
 
         close, last = self._candles["close"].to_numpy(), slice(-len(self.bars), None)
         above, below = barrier_distances(self._candles, recipe.label)
+        self._forbid("the stop is not above a price of 0, so check the last candles", (close <= below)[last])
         figures: dict[str, NDArray] = {
             "probability": probability,
             "take_profit": (close + above)[last],
@@ -119,9 +131,32 @@ class Stretch:
             **{name: np.where(is_known, values, np.array(None)).tolist() for name, values in figures.items()},
         }
 
+    def _why_no_model(self) -> str:
+        if not (lineage := list(self.log.lineage())):
+            return "it has no model (`cvn refit` makes one)"
+        if self.is_present:
+            current = lineage[0]
+            return (
+                f"version {current.number} has seen candles up to {current.candles_until:%F %R} UTC,"
+                " which is later than these (update them)"
+            )
+        first = min(version.candles_until for version in lineage)
+        return (
+            f"no model is as old as this bar: the first has seen candles up to {first:%F %R} UTC"
+            " (give that time or a later one)"
+        )
+
+    def _forbid_look_ahead(self, version: ModelVersion) -> None:
+        if (fault := self.log.last_fault()) and (found := fault.look_ahead) and concerns(found, version):
+            self._forbid(
+                "a refit has found look-ahead in the model's features (`cvn refit` has the findings)",
+                (self.bars + self.step >= pd.Timestamp(found.candles_until)) | self.is_present,
+            )
+
     def _find_known(self, model: Model, table: pd.DataFrame, recipe: Recipe) -> NDArray[np.bool_]:
         """The bars that have all that the model reads. The others would get a misleading probability."""
         for name, candles in (others := self.inputs.others(self.crypto, recipe)).items():
+            self._forbid_future_bars(name)
             self._forbid_across_gaps(candles, Features(), name)
         is_known = self.bars.isin(table.index)
         self._forbid(f"the features need {WARM_UP_BARS} bars of history after a long gap", ~is_known)
@@ -144,6 +179,10 @@ class Stretch:
                 else f"the features of {source} lack history"
             )
             yield why, table[columns_of(source, trained_on)].reindex(self.bars).isna().any(axis=1).to_numpy()
+
+    def _forbid_future_bars(self, crypto: str) -> None:
+        if self.is_present:
+            self._forbid(self.inputs.why_in_future(crypto))
 
     def _forbid_across_gaps(
         self, candles: pd.DataFrame, features: Features, crypto: str | None = None
