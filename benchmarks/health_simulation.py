@@ -17,10 +17,12 @@ import pandas as pd
 
 from benchmarks.sample_folds import data_folder, real_candles, universe
 from cvn_assets.dataset.features import build_features
+from cvn_assets.dataset.fold import Fold
 from cvn_assets.dataset.history import History
 from cvn_assets.dataset.labelled_bars import LabelledBars
 from cvn_assets.dataset.walk_forward import fix_calendar, window_of
 from cvn_assets.live.health import Health, health_of
+from cvn_assets.live.health.drift import Drift
 from cvn_assets.live.health.skill import SPAN_BARS, TrackRecord, Watch
 from cvn_assets.live.health.terms import Terms
 from cvn_assets.market.candles import read_candles
@@ -81,9 +83,7 @@ class Timeline:
         self._tested = cache(self._test)
 
     def refit(self, last_bar: pd.Timestamp, earlier: Watch) -> tuple[ModelVersion, Model]:
-        end = last_bar + self.step
-        train, val, test, _ = window_of(self._calendar, 1)
-        fold = self._rows.fold((end - (test - train), end - (test - val), end, end + WEEK))
+        end, fold = last_bar + self.step, self._fold_at(last_bar)
         model = train_recipe(TrainingData(fold), RECIPE, Provenance()).model
         finished = takewhile(lambda number: window_of(self._calendar, number)[-1] <= end, count(1))
         tests = pd.concat(map(self._tested, finished))
@@ -96,11 +96,29 @@ class Timeline:
     def weekly(self) -> Iterator[Health]:
         """Each week's health, with a refit and the study's new folds in between."""
         watch = Watch()
-        for time in pd.date_range(self.start, self.candles.index[-1] - WEEK, freq=WEEK):
+        for time in self._weeks():
             end = time + WEEK
             health = health_of(*self.refit(time, watch), self.candles[:end], self.features[:end])
             watch = health.watch
             yield health
+
+    def weekly_drift(self) -> Iterator[bool]:
+        """Whether the features fail in the week after each refit. That takes no trees."""
+        first_test = window_of(self._calendar, 1)[2]
+        for time in self._weeks():
+            train = pd.to_datetime(self._fold_at(time).train.timestamp, utc=True)
+            healthy = self.features[min(first_test, train[0]) : train[-1]]
+            drift = Drift.of(self.features.loc[train].to_numpy(np.float32), healthy.to_numpy(np.float32))
+            first = max(len(self.features[:time]) - drift.memory, 0)
+            seen = self.features[: time + WEEK][first:]
+            yield bool(drift.failures(seen.to_numpy(np.float32), tuple(seen), len(seen[:time]) - 1))
+
+    def _weeks(self) -> pd.DatetimeIndex:
+        return pd.date_range(self.start, self.candles.index[-1] - WEEK, freq=WEEK)
+
+    def _fold_at(self, last_bar: pd.Timestamp) -> Fold:
+        end, (train, val, test, _) = last_bar + self.step, window_of(self._calendar, 1)
+        return self._rows.fold((end - (test - train), end - (test - val), end, end + WEEK))
 
     def _test(self, number: int) -> pd.DataFrame:
         fold = self._rows.fold(window_of(self._calendar, number))
@@ -150,6 +168,7 @@ def single(case: Case, seeds: Iterator[int]) -> dict[str, object]:
         "Stated bars": delays(runs["stated"]),
         "Dies at the refit": delays(runs["early"]),
         "Dies late": delays(runs["late"]),
+        "Later than stated": runs[["early", "late"]].gt(runs["stated"], axis=0).to_numpy().sum(),
         "False recoveries": runs["recovered"].sum(),
     }
 
@@ -185,6 +204,8 @@ def real_coin(candles: pd.DataFrame) -> dict[str, float]:
         run[fault] = bars_to_failure(
             [health_of(*current, broken, build_features(broken))], line.start, line.step
         )
+    weeks = list(line.weekly_drift())
+    run |= {"weeks": len(weeks), "drifted weeks": sum(weeks)}
     return run | {kind: kind in reasons for kind in ("skill", "drifted")}
 
 
@@ -201,6 +222,7 @@ def real() -> Iterator[dict[str, object]]:
             "Skill watched": runs["watched"].sum(),
             "Lost skill": runs["skill"].sum(),
             "Drifted": runs["drifted"].sum(),
+            "Drifted weeks, with refits": f"{runs['drifted weeks'].sum()} of {runs['weeks'].sum()}",
             "Frozen prices": delays(runs["frozen"]),
             "No volume": delays(runs["idle"]),
         }

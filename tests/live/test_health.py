@@ -59,7 +59,7 @@ def test_it_fails_when_the_signal_dies_and_recovers_when_it_returns(project):
     changes = [next(spells) for _, spells in groupby(health.spells, lambda spell: spell.status)]
     assert [spell.status for spell in changes] == ["unknown", "ok", "failing", "ok"]
     lost = next(spell for spell in health.spells if "lost its skill" in spell.reason)
-    assert DIES < bar_of(changes[2]) <= bar_of(lost) < DIES + 2 * health.figures["bars_to_notice"]
+    assert DIES < bar_of(changes[2]) <= bar_of(lost) < DIES + health.figures["bars_to_notice"]
     assert bar_of(changes[3]) > RETURNS
     assert 0.5 < health.figures["least_healthy_auc"] < health.figures["study_auc"]
 
@@ -113,6 +113,17 @@ def test_a_frozen_feed_fails_even_after_a_refit_and_costs_no_skill(project, colu
     project.write(start + 120, **{A: frozen})
     assert project.states() == ["promoted"]
     assert project.health(start + 120, frozen).status == "failing"
+
+
+def test_a_refit_hides_no_shift_that_its_trees_did_not_learn_from(tmp_path):
+    project, flow = Project(tmp_path), np.random.default_rng(1).normal(10, 1, len(CANDLES))
+    flow[REFIT - 300 :] *= 0.7
+    pd.DataFrame({"known_at": CANDLES.index, "level": flow}).to_csv(tmp_path / "flow.csv", index=False)
+    project.write(REFIT, **{A: CANDLES})
+    project.adopt('features.series.flow = "flow.csv"')
+    assert project.states() == ["promoted"]
+
+    assert "below its usual range" in Watched(tmp_path).health(REFIT + 300).reason
 
 
 def test_volume_in_another_unit_is_harmless(project):

@@ -30,7 +30,7 @@ def test_a_folds_lift_is_its_auc_less_a_half_even_with_ties():
 
 
 @pytest.mark.parametrize(("skill", "horizon"), [(0.2, 4), (0.45, 24)])
-def test_false_failures_are_rare_and_a_loss_shows_in_about_the_stated_bars(skill, horizon):
+def test_false_failures_are_rare_and_a_loss_shows_within_the_stated_bars(skill, horizon):
     random, false, shares = np.random.default_rng(101), 0, []
     for _ in range(60):
         record = record_of(random, skill, horizon=horizon)
@@ -38,7 +38,7 @@ def test_false_failures_are_rare_and_a_loss_shows_in_about_the_stated_bars(skill
         shares.append(first_loss(record, live(random, 15_000, 0, horizon)) / record.standard().bars_to_notice)
 
     assert false <= 2
-    assert 0.5 < np.median(shares) < 1.2 and np.quantile(shares, 0.9) < 2
+    assert np.median(shares) > 0.2 and np.quantile(shares, 0.95) < 1
 
 
 def test_the_evidence_is_the_same_however_the_labels_are_cut():

@@ -37,7 +37,7 @@ class Drift(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, trained: NDArray[np.float32], healthy: NDArray[np.float32]) -> Self:
-        """From the model's own rows, and from all rows in time order that show how far features may move."""
+        """From the model's train rows, and all rows in time order that show how far features may move."""
         low, high = np.array([_usual_range(*pair) for pair in zip(trained.T, healthy.T, strict=True)]).T
         most = np.max([counts.max(axis=0) for counts in _bars_on_each_side(healthy, low, high)], axis=0)
         moves = np.count_nonzero(_changes(trained)[1:], axis=0)

@@ -28,6 +28,8 @@ _STANDARD_ERRORS_WITH_LIVE_LABELS = 3.0
 # How far one fit's lift lies from the next, which a few folds cannot measure.
 _LEAST_LUCK = 0.01
 _LEAST_BATCHES = 20
+# A dead model's luck can hide its loss for a while. The simulations count how often this is exceeded.
+_TIMES_THE_USUAL_DELAY = 3
 
 
 def ranks(reference: NDArray, scores: NDArray) -> NDArray[np.float64]:
@@ -55,9 +57,14 @@ class Standard(BaseModel, frozen=True):
         return max(log(SPAN_BARS * self._evidence_a_bar / _CHANCE_AT_THE_STANDARD), _LEAST_LIMIT)
 
     @property
-    def bars_to_notice(self) -> int:
-        """About how long a total loss of skill takes to show."""
+    def usual_delay(self) -> int:
+        """About how many bars a total loss of skill takes to show."""
         return int(float(f"{self.limit / self._evidence_a_bar:.2g}"))
+
+    @property
+    def bars_to_notice(self) -> int:
+        """Within which a total loss of skill nearly always shows."""
+        return _TIMES_THE_USUAL_DELAY * self.usual_delay
 
     @property
     def _evidence_a_bar(self) -> float:
@@ -97,7 +104,7 @@ class TrackRecord(BaseModel, frozen=True):
         doubt = _STANDARD_ERRORS * sqrt(self.variance / self.labels + self.luck**2)
         least, most = (share * self.lift for share in _SHARES_OF_TESTED_LIFT)
         standard = Standard(lift=min(max(self.lift - doubt, least), most), variance=self.variance)
-        return standard if standard.bars_to_notice <= SPAN_BARS else None
+        return standard if standard.usual_delay <= SPAN_BARS else None
 
     def standard_shown_by(self, live: NDArray) -> tuple[int, Standard | None]:
         """After how many live lifts those and the test folds together show skill, and the standard then."""

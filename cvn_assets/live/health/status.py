@@ -127,13 +127,10 @@ def _verdict(watch: Watch, fault: str, record: TrackRecord | None) -> tuple[Stat
         return "unknown", f"only the features are watched, and not the model's skill, as {why}"
     least = f"at least {0.5 + standard.lift:.3f}"
     if watch.is_lost:
-        return (
-            "failing",
-            f"the model has lost its skill: matured labels fit an AUC of 0.5, not one of {least}",
-        )
+        return "failing", f"the model has lost its skill: matured labels refute an AUC of {least}"
     if watch.labels < LEAST_LABELS:
         return "unknown", f"fewer than {LEAST_LABELS} labels have matured"
     return "ok", (
         f"the features have not drifted, and matured labels do not refute an AUC of {least};"
-        f" a total loss of skill would take about {standard.bars_to_notice:,} bars to show"
+        f" a total loss of skill would nearly always show within {standard.bars_to_notice:,} bars"
     )

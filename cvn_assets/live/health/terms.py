@@ -41,16 +41,19 @@ class Terms(BaseModel, frozen=True):
         """`features` end at the refit, and `tests` are the study's predictions for this recipe and crypto."""
         own = (fold.train, fold.val)
         times = pd.to_datetime(np.concatenate([np.asarray(split.timestamp) for split in own]), utc=True)
-        trained, start, record = model.record.columns.matrix(features.loc[times]), times[0], None
+        rows, start, record = model.record.columns.matrix(features.loc[times]), times[0], None
         if tests is not None:
             start, record = min(start, tests["timestamp"].min()), record_of(tests, horizon)
+        # The trees have not learnt from val, so a shift that began there must not pass for usual.
+        learnt = len(fold.train.label)
+        healthy = model.record.columns.matrix(features.loc[start : times[learnt - 1]])
         return cls(
             last_bar=features.index[-1],
-            margins=np.quantile(model.booster.margins(trained), _QUANTILES, method="nearest").tolist(),
+            margins=np.quantile(model.booster.margins(rows), _QUANTILES, method="nearest").tolist(),
             buy_rate=np.concatenate([split.label for split in own]).mean(),
             record=record,
             watch=earlier.held_to(record.standard() if record else None),
-            drift=Drift.of(trained, model.record.columns.matrix(features.loc[start:])),
+            drift=Drift.of(rows[:learnt], healthy),
         )
 
     def held_to(self, record: TrackRecord) -> Self:
