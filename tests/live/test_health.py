@@ -9,6 +9,7 @@ import pytest
 
 from cvn_assets.errors import InputError
 from cvn_assets.live.health import health_of
+from cvn_assets.live.health.skill import TrackRecord
 from cvn_assets.live.inputs import LiveInputs
 from cvn_assets.models.model import Model
 from cvn_assets.pipeline.study import Study
@@ -28,11 +29,11 @@ class Watched(Project):
             run_study(adopted)
         assert self.states() == ["promoted"]
 
-    def health(self, bars, candles=CANDLES, version=None):
+    def health(self, bars, candles=CANDLES, version=None, later_record=None):
         self.write(bars, **{A: candles})
         version, inputs = version or self.log().current(), LiveInputs(self.home, Study(self.home).settings)
         model = Model.from_bytes(self.log().read_model(version))
-        return health_of(version, model, inputs.candles(A), inputs.features(A, version.recipe))
+        return health_of(version, model, inputs.candles(A), inputs.features(A, version.recipe), later_record)
 
 
 @pytest.fixture(scope="module")
@@ -92,13 +93,38 @@ def test_refits_and_studies_of_the_dead_period_neither_wipe_the_evidence_nor_low
     assert [spell.status for spell in health.spells] == ["failing"]
 
 
-def test_another_recipe_is_judged_afresh_and_does_not_clear_the_first(project):
+def test_another_label_is_judged_afresh_and_does_not_clear_the_first(project):
     project.advance(RETURNS - 200, study=False, settings="label.horizon_bars = 5")
     other = project.health(RETURNS)
     assert other.status == "unknown" and "no study" in other.reason
 
     project.advance(RETURNS, study=False)
     assert project.health(RETURNS).status == "failing"
+
+
+def test_another_seed_inherits_a_failure(project):
+    project.advance(RETURNS, study=False, settings="trees.seed = 1")
+
+    assert "lost its skill" in project.health(RETURNS).reason
+
+
+def test_a_damaged_model_is_presumed_to_have_failed_until_its_successor_shows_skill(project):
+    project.log().model_path(project.log().current()).write_bytes(b"junk")
+    project.advance(REFIT + 100, study=False)
+
+    health = project.health(DIES)
+
+    assert health.spells[0].status == "failing" and "damaged" in health.spells[0].reason
+    assert health.status == "ok"
+
+
+def test_a_later_study_cannot_undo_a_failure_against_a_standard_that_live_labels_set(project):
+    version = project.log().current()
+    weak = TrackRecord(labels=100, lift=0.1, variance=0.5, luck=0.01)
+    version.health |= {"record": weak.model_dump(), "watch": {}}
+    later = weak.model_copy(update={"labels": 10_000, "lift": 0.0})
+
+    assert "lost its skill" in project.health(RETURNS, version=version, later_record=later).reason
 
 
 @pytest.mark.parametrize("columns", [PRICES, ["volume"]])

@@ -65,6 +65,15 @@ def test_skill_that_a_small_study_cannot_show_is_watched_once_live_labels_show_i
     assert first_loss(record, live(random, SPAN_BARS, 0)) == np.inf
 
 
+def test_labels_that_passed_without_a_standard_do_not_count_towards_ok():
+    standard = record_of(np.random.default_rng(105), 0.3).standard()
+
+    assert [Watch(standard=one, labels=6_000).held_to(standard).labels for one in (None, standard)] == [
+        0,
+        6_000,
+    ]
+
+
 def features():
     random, bars = np.random.default_rng(104), 96 * 80
     columns = random.standard_normal(bars), random.standard_normal(80).repeat(96), np.arange(bars)

@@ -120,11 +120,13 @@ class TrackRecord(BaseModel, frozen=True):
 
 
 class Watch(BaseModel, frozen=True):
-    """Where the test stands. It passes from one version of a recipe to the next."""
+    """Where the test stands. It passes to the next version with the same label and features."""
 
     standard: Standard | None = None
     labels: int = 0
     is_lost: bool = False
+    is_presumed: bool = False
+    """Whether skill counts as lost only because some labels could not be scored."""
     evidence: float = 0.0
     """For a change of `is_lost`, on the scale of a log likelihood ratio."""
 
@@ -136,7 +138,8 @@ class Watch(BaseModel, frozen=True):
     def held_to(self, standard: Standard | None) -> Self:
         """A standard never falls, or a study that takes in a dead period would excuse it."""
         highest = max(filter(None, (self.standard, standard)), key=lambda one: one.lift, default=None)
-        return self.model_copy(update={"standard": highest})
+        # Labels that passed without a standard were never weighed, so they vouch for nothing.
+        return self.model_copy(update={"standard": highest, "labels": self.labels if self.standard else 0})
 
     def follow(self, live: NDArray, record: TrackRecord | None) -> Iterator[tuple[int, Self]]:
         """The watch after each label that may change its status, and after the last, by their positions."""
@@ -158,7 +161,7 @@ class Watch(BaseModel, frozen=True):
         total = self.evidence + np.cumsum(excess * lift / variance)
         evidence = total - np.minimum(np.minimum.accumulate(total), 0)
         if len(crossed := np.flatnonzero(evidence >= self.limit)):
-            return int(crossed[0]) + 1, {"is_lost": not self.is_lost, "evidence": 0.0}
+            return int(crossed[0]) + 1, {"is_lost": not self.is_lost, "is_presumed": False, "evidence": 0.0}
         return len(live), {"evidence": float(evidence[-1])}
 
 

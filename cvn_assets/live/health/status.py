@@ -63,8 +63,6 @@ def health_of(
     if (terms := Terms.stored_in(version)) is None:
         reason = "the model was stored without anything to judge it against"
         return Health((Spell(pd.Timestamp(version.candles_until), "unknown", reason),))
-    if later_record:
-        terms = terms.held_to(later_record)
     last_bar, rule = pd.Timestamp(terms.last_bar), version.recipe.label
     horizon = pd.Timedelta(seconds=version.bar_seconds * rule.horizon_bars)
 
@@ -82,6 +80,8 @@ def health_of(
     counted = np.flatnonzero((times > last_bar - horizon) & ~np.isnan(known) & is_fed)
     margins = model.booster.margins(rows[counted])
     live = lifts(known[counted], ranks(np.array(terms.margins), margins), terms.buy_rate)
+    if later_record:
+        terms = terms.held_to(later_record, live)
     watches = {last_bar: terms.watch} | {
         times[counted[at]] + horizon: watch for at, watch in terms.watch.follow(live, terms.record)
     }
@@ -118,7 +118,7 @@ def _spells(
 
 
 def _verdict(watch: Watch, fault: str, record: TrackRecord | None) -> tuple[Status, str]:
-    if fault and not watch.is_lost:
+    if fault and not (watch.is_lost and watch.standard):
         return "failing", f"the features have drifted: {fault}; check the candles and series"
     if not (standard := watch.standard):
         why = "no study has tested this recipe on these candles"
@@ -126,6 +126,11 @@ def _verdict(watch: Watch, fault: str, record: TrackRecord | None) -> tuple[Stat
             why = f"the study's AUC of {0.5 + record.lift:.3f} on {record.labels:,} labels is too near chance"
         return "unknown", f"only the features are watched, and not the model's skill, as {why}"
     least = f"at least {0.5 + standard.lift:.3f}"
+    if watch.is_presumed:
+        return "failing", (
+            "an earlier model's file is damaged, so a loss of skill cannot be ruled out"
+            f" until matured labels fit an AUC of {least}"
+        )
     if watch.is_lost:
         return "failing", f"the model has lost its skill: matured labels refute an AUC of {least}"
     if watch.labels < LEAST_LABELS:

@@ -36,7 +36,8 @@ def later_record(
         if study.end <= in_force.end and (variant := judge(study, recipe, version.crypto, inputs).variant):
             tests = predictions_of(study, version.crypto, variant)
             records.append(record_of(tests, recipe.label.horizon_bars))
-    return max(filter(None, records), key=_least_lift, default=None)
+    # Of those that set none, the earliest: live labels may have added up with it to a standard.
+    return max(filter(None, reversed(records)), key=_least_lift, default=None)
 
 
 def _least_lift(record: TrackRecord) -> float:

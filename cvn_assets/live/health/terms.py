@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from cvn_assets.dataset.fold import Fold
@@ -56,9 +57,14 @@ class Terms(BaseModel, frozen=True):
             drift=Drift.of(rows[:learnt], healthy),
         )
 
-    def held_to(self, record: TrackRecord) -> Self:
-        """As if the refit had known this record."""
-        return self.model_copy(update={"record": record, "watch": self.watch.held_to(record.standard())})
+    def held_to(self, record: TrackRecord, live: NDArray) -> Self:
+        """As if the refit had known this record, unless that would undo what the `live` lifts have shown."""
+        later = self.model_copy(update={"record": record, "watch": self.watch.held_to(record.standard())})
+        return max(later, self, key=lambda terms: terms._strictness(live))
+
+    def _strictness(self, live: NDArray) -> tuple[bool, float]:
+        *_, watch = self.watch, *(one for _, one in self.watch.follow(live, self.record))
+        return watch.is_lost, watch.standard.lift if watch.standard else 0.0
 
     @classmethod
     def stored_in(cls, version: ModelVersion) -> Self | None:
