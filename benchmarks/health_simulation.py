@@ -161,6 +161,10 @@ def one_model(case: Case, seed: int) -> dict[str, float]:
 
 def single(case: Case, seeds: Iterator[int]) -> dict[str, object]:
     runs = pd.DataFrame(one_model(case, seed) for seed in islice(seeds, case.runs))
+    found, stated = runs[["early", "late"]].to_numpy(), runs[["stated"]].to_numpy()
+    # A run says nothing of the stated bars if it has none, or ends before them without a failure.
+    waited = np.minimum(found, [SPAN_BARS, SPAN_BARS - LATE])
+    is_decided = np.isfinite(stated) & (np.isfinite(found) | (waited > stated))
     return {
         "Study's AUC": f"{runs['auc'].mean():.3f}",
         "Skill watched from the start": np.isfinite(runs["stated"]).sum(),
@@ -168,7 +172,7 @@ def single(case: Case, seeds: Iterator[int]) -> dict[str, object]:
         "Stated bars": delays(runs["stated"]),
         "Dies at the refit": delays(runs["early"]),
         "Dies late": delays(runs["late"]),
-        "Later than stated": runs[["early", "late"]].gt(runs["stated"], axis=0).to_numpy().sum(),
+        "Later than stated": f"{(waited > stated).sum()} of {is_decided.sum()}",
         "False recoveries": runs["recovered"].sum(),
     }
 
