@@ -51,6 +51,13 @@ def resume(
     ):
         return Study(home, stored.settings)
     with sole_batch(home):
+        if home.settings_file.exists() and not (config or candles or folds or buy_class):
+            stored = StoredSettings.read(home)
+            edited = _updated(stored, None, None, None, None)
+            # An edit of a comment or the schedule must not bring waiting candles into the study.
+            if edited.settings.unscheduled == stored.settings.unscheduled:
+                edited.write(home)
+                return Study(home, edited.settings)
         return adopt(home, config, candles, folds, buy_class)
 
 

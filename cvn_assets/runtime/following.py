@@ -12,7 +12,7 @@ from cvn_assets.defs import asset_index
 from cvn_assets.defs.inputs import INPUTS, USABLE, why_unusable
 from cvn_assets.defs.jobs import UPDATE_ADVICE
 from cvn_assets.defs.metadata.decision import UP_TO_DATE
-from cvn_assets.defs.partitions import partition_key
+from cvn_assets.defs.partitions import partition_key, sync_partitions
 from cvn_assets.errors import CvnError, InputError
 from cvn_assets.pipeline.adopting import as_it_stands
 from cvn_assets.pipeline.cell_status import cell_statuses
@@ -23,7 +23,7 @@ from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime.activity import GROUP_TAG
 from cvn_assets.runtime.planning import not_shown, plan
 from cvn_assets.runtime.reconciling import latest_inputs_version, reconcile, record_inputs
-from cvn_assets.store.fingerprints import file_digest, file_version, fingerprint
+from cvn_assets.store.fingerprints import file_version, fingerprint
 from cvn_assets.store.history import latest_study
 from cvn_assets.store.home import Cell, Home
 from cvn_assets.store.stored_settings import StoredSettings
@@ -35,12 +35,14 @@ def inputs_version(home: Home) -> str:
 
 
 def settings_version(home: Home) -> str:
-    """Changes with the code, and with each edit of the settings file, also one that cannot be applied."""
+    """Changes with the code, and with each edit of the study's settings, also one that cannot be applied."""
     stored = StoredSettings.read(home)
     code = [stage.code_version for stage in Study(home, stored.settings).stages.values()]
-    return fingerprint(
-        code, stored.settings, stored.config and stored.config.is_file() and file_digest(stored.config)
-    )
+    try:
+        edited: object = stored.updated(None, None, None).settings.unscheduled
+    except InputError as error:
+        edited = str(error)
+    return fingerprint(code, stored.settings.unscheduled, edited)
 
 
 def awaits_update(home: Home) -> bool:
@@ -105,6 +107,9 @@ def _requests(
         for partition, names in wanted.items()
         if names
     ]
+    if runs:
+        # `data_files` may not have had its turn since a new fold was full.
+        sync_partitions(instance, study.source)
     return dg.SensorResult(runs, skip_reason=None if runs else otherwise)
 
 

@@ -13,9 +13,9 @@ from cvn_assets.defs.today import looking, showing
 from cvn_assets.defs.today.names import ASSETS
 from cvn_assets.live.health.status import Health, Spell
 from cvn_assets.live.refit import refit
-from cvn_assets.pipeline.adopting import adopt
+from cvn_assets.pipeline.adopting import adopt, resume
 from cvn_assets.pipeline.study import Study
-from cvn_assets.runtime import alert_delivery, rounds
+from cvn_assets.runtime import alert_delivery, following, rounds
 from cvn_assets.runtime.alerts import send_alerts
 from cvn_assets.runtime.following_models import follow_models
 from cvn_assets.runtime.reconciling import latest_inputs_version, record_inputs
@@ -183,6 +183,7 @@ def test_failing_health_is_red_and_outlasts_candles_that_cannot_be_read(today, m
     assert len(today.alerts()) == 1
     (today.folder / "candles" / "AAA.parquet").write_bytes(b"PAR1")
     today.follow()
+    assert (today.colours("AAA")[1], today.checks("health", "AAA")) == (RED, {"model_is_healthy": "FAILED"})
     assert today.alerts() == [[("failed", "AAA", "signals / candles_are_whole")]]
 
     judge("unknown")
@@ -269,6 +270,32 @@ def test_under_a_schedule_a_new_bar_starts_no_run_of_the_study(today):
     assert (tick.run_requests, today.home.store.last_change) == ([], stored)
     today.configure("")
     assert today.tick("data_files", cursor).run_requests
+
+
+def test_an_edit_of_the_schedule_leaves_new_bars_waiting(today):
+    def started():
+        return [today.tick(name, cursor).run_requests for name, cursor in cursors.items()]
+
+    today.configure('schedule.cron = "@weekly"')
+    cursors = {name: today.tick(name).cursor for name in ("data_files", "changed_cells")}
+    today.write("AAA", candles_of("AAA")[:-1])
+    (today.folder / "cvn.toml").write_text(SETTINGS + 'schedule.cron = "@daily"  # A comment.')
+
+    assert started() == [[], []]
+    assert resume(today.home, None, None, None).settings.schedule.cron == "0 0 * * *"
+    assert started() == [[], []]
+    today.configure('schedule.cron = "@daily"\ntrees.seed = 5')
+    assert started()[0]
+
+
+def test_a_cell_is_registered_before_its_run_is_asked_for(today, monkeypatch):
+    today.configure("")
+    monkeypatch.setattr(following, "_cells_to_watch", lambda _, study: study.source.cells)
+
+    tick = following.check_changed_cells(today.instance, Study(today.home))
+
+    folds = {request.partition_key.keys_by_dimension["fold"] for request in tick.run_requests}
+    assert folds == set(today.instance.get_dynamic_partitions("fold")) != set()
 
 
 def signals_job():

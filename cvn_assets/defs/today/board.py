@@ -66,6 +66,10 @@ class Board(BaseModel):
             log_event("model_record_damaged", level=logging.WARNING, effect="the models are checked again")
             return cls()
 
+    def failure(self, crypto: str, source: str) -> Finding | None:
+        own = (one for one in self.findings if (one.crypto, one.source) == (crypto, source))
+        return next((one for one in own if not one.passed), None)
+
     def note(self, finding: Finding) -> None:
         others = [one for one in self.findings if one.subject != finding.subject]
         if not finding.passed or len(others) < len(self.findings):

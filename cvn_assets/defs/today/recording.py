@@ -13,7 +13,15 @@ from cvn_assets.defs.partitions import CRYPTOS
 from cvn_assets.defs.today.board import Board, Finding, Refusal, Seen, changing_board
 from cvn_assets.defs.today.looking import Look
 from cvn_assets.defs.today.names import ASSETS, HEALTH, MODEL, SIGNALS
-from cvn_assets.defs.today.showing import NO_MODEL, Present, Shown, show_model, show_present, unreadable
+from cvn_assets.defs.today.showing import (
+    NO_MODEL,
+    Present,
+    Shown,
+    show_model,
+    show_present,
+    unreadable,
+    with_standing_failure,
+)
 from cvn_assets.errors import InputError
 from cvn_assets.live.refit import RefitOutcome
 from cvn_assets.live.signals import open_inputs
@@ -67,15 +75,17 @@ class Recording:
                     # Under a schedule, a new file becomes the study's partition only in the next round.
                     self._instance.add_dynamic_partitions(str(CRYPTOS.name), [key_of(crypto)])
                 model = self._model(board, crypto, refitted.get(crypto))
-                is_overtaken = False
-                for asset, shown in {MODEL: model, HEALTH: present.health, SIGNALS: present.signal}.items():
+                health = with_standing_failure(present.health, board.failure(crypto, HEALTH))
+                follows_new_event = False
+                for asset, shown in {MODEL: model, HEALTH: health, SIGNALS: present.signal}.items():
                     self._note_results(board, asset, crypto, shown)
                     is_asked = asset in self._planned or (asset == MODEL and crypto in refitted)
                     # Dagster marks a sound asset as unsynced if one before it was recorded later.
-                    is_due = (is_overtaken and not shown.failures) or not self._is_shown(asset, crypto, shown)
+                    is_unsynced = follows_new_event and not shown.failures
+                    is_due = is_unsynced or not self._is_shown(asset, crypto, shown)
                     if is_asked or (is_due and shown is not NO_MODEL):
                         yield from self._events(asset, crypto, shown)
-                        is_overtaken = True
+                        follows_new_event = True
                 board.seen[crypto] = Seen(
                     inputs=made_from[crypto],
                     next_close=present.next_close,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from cvn_assets.defs.metadata.presentation import table
-from cvn_assets.defs.today.board import Refusal
+from cvn_assets.defs.today.board import Finding, Refusal
 from cvn_assets.defs.today.looking import Look
 from cvn_assets.defs.today.names import FRESH, HEALTHY, REFITTED, SCORED, WHOLE
 from cvn_assets.errors import CvnError, InputError, StorageError
@@ -25,8 +25,8 @@ from cvn_assets.store.model_versions import CheckOutcome, ModelLog, ModelVersion
 _MOST_VERSIONS = 15
 _MEND_CANDLES = "Bring the crypto's candles up to date and whole, or list it under data.exclude."
 _MEND_HEALTH = (
-    "Its signals say not to trade until it recovers. Look for a fault in the data, or study another recipe:"
-    " a refit of the same one inherits the evidence of lost skill."
+    "Its signals say not to trade until it recovers. Look for a fault in the data, or study other features"
+    " or another label: a model with the same ones inherits the evidence of lost skill."
 )
 _MEND_REFIT = "Mend the cause, and run `cvn refit` or materialise current_model."
 
@@ -129,6 +129,13 @@ def show_present(inputs: LiveInputs, look: Look, log: ModelLog) -> Present:
 def unreadable(why: str) -> Present:
     whole = Result(False, _sentence(f"the candles cannot be read: {why}"))
     return Present(_unjudged("the candles cannot be read"), Shown({"trade": False}, {WHOLE: whole}))
+
+
+def with_standing_failure(health: Shown, failure: Finding | None) -> Shown:
+    """A failing model does not recover because it can no longer be judged."""
+    if health.results or not failure:
+        return health
+    return Shown(health.metadata, {HEALTHY: Result(False, failure.text, failure.next_step)})
 
 
 def _show_health(inputs: LiveInputs, log: ModelLog, version: ModelVersion, end: str) -> Shown:
