@@ -33,6 +33,7 @@ def refit(
       cvn refit
       cvn refit --crypto BTC_USDT --json
     """
+    from cvn_assets.cli.watching import watch_models
     from cvn_assets.live import refit as live
     from cvn_assets.tracking.publishing import publish
 
@@ -40,6 +41,7 @@ def refit(
     outcomes = live.refit(opened, crypto, allow_older=allow_older)
     print(json.dumps([_entry(opened, one) for one in outcomes], indent=1) if as_json else _as_text(outcomes))
     publish(opened)
+    watch_models(opened, as_json, outcomes)
     has_failed = any(one.is_fault for one in outcomes) or all(one.state == "skipped" for one in outcomes)
     raise typer.Exit(1 if has_failed else 0)
 

@@ -36,6 +36,7 @@ def run(
     """
     from cvn_assets.cli.run_output import print_json, print_text
     from cvn_assets.cli.run_progress import progress_bar
+    from cvn_assets.cli.watching import watch_models
     from cvn_assets.errors import InputError
     from cvn_assets.pipeline.adopting import adopt
     from cvn_assets.pipeline.cell_status import cell_statuses
@@ -61,4 +62,5 @@ def run(
             raise InputError(f"no fold could be read; {cells[0].cell} {cells[0].problem}")
         (print_json if as_json else print_text)(study, cells, computed)
     publish(opened)
+    watch_models(opened, as_json)
     raise typer.Exit(1 if any(status.problem for status in cells) else 0)

@@ -17,7 +17,7 @@ _MOST_FAILURES = 3
 def deliver(instance: dg.DagsterInstance, ledger: Ledger, data: str, ui: str) -> str:
     """Returns what happened, in words."""
     messages, targets, sent = _messages(ledger.incidents), alert_targets(), 0
-    failing = [one.failure.where for one in ledger.incidents if one.is_open and one.is_in_store]
+    failing = [_place(one) for one in ledger.incidents if one.is_open and one.is_in_store]
     ledger.save(instance)
     for target in targets:
         failures = 0
@@ -43,6 +43,12 @@ def deliver(instance: dg.DagsterInstance, ledger: Ledger, data: str, ui: str) ->
             incident.is_waiting = incident in waiting
     ledger.save(instance)
     return f"Messages sent: {sent}. Findings that wait for a target that is down: {len(waiting)}."
+
+
+def _place(incident: Incident) -> str:
+    """A cell clears as a whole, but today's model clears check by check."""
+    failure = incident.failure
+    return f"{failure.where} ({failure.check})" if incident.is_on_board else failure.where
 
 
 def _messages(incidents: list[Incident]) -> list[list[Incident]]:

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 import dagster as dg
 
 from cvn_assets.defs.today.board import Board
+from cvn_assets.defs.today.changes import due_cryptos, left_cryptos
 from cvn_assets.defs.today.looking import GRACE, Look
 from cvn_assets.defs.today.names import ASSETS, FETCH_JOB, REFIT_JOB, REFRESH_JOB, ROUND_JOB
-from cvn_assets.defs.today.recording import due_cryptos, left_cryptos
 from cvn_assets.runtime.activity import unfinished_runs
 from cvn_assets.store.fingerprints import fingerprint
 from cvn_assets.store.home import Home

@@ -12,7 +12,7 @@ from cvn_assets.runtime.recovery import BATCH_TAG
 from cvn_assets.store.bucket import patiently
 from cvn_assets.store.home import Home
 
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 class Launcher:
@@ -32,7 +32,7 @@ class Launcher:
         self, job: str, partition: str | None = None, assets: Sequence[str] = ()
     ) -> dg.ExecuteInProcessResult:
         return self._definitions.resolve_job_def(job).execute_in_process(
-            _QUIET,
+            QUIET,
             self.instance,
             partition_key=partition,
             asset_selection=[dg.AssetKey(name) for name in assets] or None,
@@ -50,7 +50,7 @@ class Launcher:
         return dg.execute_job(
             recipe,
             self.instance,
-            _QUIET,
+            QUIET,
             tags={**self.tags, "dagster/partition": partition},
             asset_selection=[dg.AssetKey(name) for name in assets],
         )

@@ -1,7 +1,7 @@
 """The jobs that keep every crypto's model current, each in one run, and the schedules that start them."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import dagster as dg
@@ -17,6 +17,7 @@ from cvn_assets.live.refit import RefitOutcome, refit
 from cvn_assets.market.fetch_newest import fetch_newest
 from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime.activity import GROUP_TAG, unfinished_runs
+from cvn_assets.runtime.old_runs import delete_old_refreshes
 from cvn_assets.runtime.updating import run_command
 from cvn_assets.settings.schedule import Schedule
 from cvn_assets.store.batch_lock import sole_batch
@@ -71,7 +72,7 @@ def fetch_update_refit(context: dg.OpExecutionContext, study: dg.ResourceParam[S
             if study.settings.schedule.signals_cron:
                 # That schedule has stood aside since the round began.
                 _fetch(recording, home)
-        yield from _finish(recording, outcomes)
+        yield from finish_recording(context, recording, outcomes)
 
 
 @dg.op(out={}, description="Fetch, and show each model's health and signal. It trains nothing.")
@@ -79,12 +80,12 @@ def fetch_and_show(context: dg.OpExecutionContext, study: dg.ResourceParam[Study
     recording = Recording(context, study.home)
     with plain_failures(), logging_to(context.log):
         _fetch(recording, study.home)
-    yield from _finish(recording)
+    yield from finish_recording(context, recording)
 
 
 @dg.op(out={}, description="Show each model, with its health and signal, as it now is. It trains nothing.")
 def show(context: dg.OpExecutionContext, study: dg.ResourceParam[Study]) -> Iterator[Event]:
-    yield from _finish(Recording(context, study.home))
+    yield from finish_recording(context, Recording(context, study.home))
 
 
 @dg.op(description="Make one crypto's previous model current again, as `cvn rollback --crypto` does.")
@@ -140,9 +141,12 @@ def _refit(recording: Recording, home: Home) -> list[RefitOutcome]:
     return outcomes
 
 
-def _finish(recording: Recording, outcomes: list[RefitOutcome] | None = None) -> Iterator[Event]:
+def finish_recording(
+    context: dg.OpExecutionContext, recording: Recording, outcomes: Sequence[RefitOutcome] = ()
+) -> Iterator[Event]:
     with plain_failures():
-        yield from recording.record(outcomes or ())
+        yield from recording.record(outcomes)
+        delete_old_refreshes(context.instance)
     recording.finish()
 
 

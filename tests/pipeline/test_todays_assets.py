@@ -2,6 +2,7 @@
 
 import shutil
 from datetime import timedelta
+from pathlib import Path
 
 import dagster as dg
 import pandas as pd
@@ -15,7 +16,7 @@ from cvn_assets.live.health.status import Health, Spell
 from cvn_assets.live.refit import refit
 from cvn_assets.pipeline.adopting import adopt, resume
 from cvn_assets.pipeline.study import Study
-from cvn_assets.runtime import alert_delivery, following, rounds
+from cvn_assets.runtime import alert_delivery, following, old_runs, rounds, telling
 from cvn_assets.runtime.alerts import send_alerts
 from cvn_assets.runtime.following_models import follow_models
 from cvn_assets.runtime.reconciling import latest_inputs_version, record_inputs
@@ -85,6 +86,7 @@ class Today(Dagster):
         }
 
     def send(self, message):
+        self.still_failing = message.still_failing
         self.messages.append([(one.kind, one.where, one.check) for one in message.notices])
         return True
 
@@ -222,6 +224,63 @@ def test_a_round_goes_on_past_each_fault_and_tells_of_all_in_one_message(today, 
     assert today.launch("refit_crypto", "BBB").success
     assert today.colours("BBB") == [GREEN] * 3
     assert {kind for kind, _, _ in today.alerts()[0]} == {"cleared"}
+
+
+def test_a_command_tells_once_of_a_blocked_refit_and_of_failing_health(today, monkeypatch):
+    def command(outcomes):
+        today.messages = []
+        notes = telling.record_and_alert(today.instance, today.home, outcomes)
+        return [
+            {(kind, where, check.partition(" / ")[0]) for kind, where, check in one} for one in today.messages
+        ], notes
+
+    monkeypatch.setattr(showing, "health_of", lambda *_: Health((Spell(LAST_BAR, "failing", "why"),)))
+    flat = candles_of("BBB")
+    flat.iloc[-700:, :4] = flat["close"].iloc[-701]
+    today.write("BBB", flat)
+    outcomes = refit(today.home, ["BBB"])
+
+    (message,), notes = command(outcomes)
+
+    assert message >= {("failed", "AAA", "health"), ("failed", "BBB", "current_model")}
+    assert notes[0].startswith("Note on AAA: The health of version 1 is failing: why.")
+    assert (today.follow(), today.alerts()) == ([], [])
+    assert command(outcomes) == ([], notes)
+
+    today.write("BBB", candles_of("BBB"))
+    assert ("cleared", "BBB", "current_model") in command(refit(today.home, ["BBB"]))[0][-1]
+    assert "BBB (health / model_is_healthy)" in today.still_failing
+
+
+def test_a_fault_in_telling_is_no_error(today, monkeypatch):
+    def fail(_):
+        raise OSError("the disk is full")
+
+    monkeypatch.setattr(telling, "open_instance", fail)
+
+    assert telling.tell_of_models(today.home) == []
+
+
+def test_historic_candles_are_stale_only_under_a_schedule(today):
+    today.write("AAA", candles_of("AAA")[:-50])
+
+    assert (today.follow(), today.colours("AAA"), today.alerts()) == ([True], [GREEN] * 3, [])
+    today.configure('schedule.signals_cron = "@hourly"')
+    assert today.follow() == [False]
+    assert today.alerts() == [[("failed", "AAA", "signals / candles_are_fresh")]]
+
+
+def test_old_refreshes_are_deleted_unless_something_shown_rests_on_them(today, monkeypatch):
+    shown, idle = (today.launch("refresh_signals").run_id for _ in range(2))
+    log = Path(today.instance.event_log_storage.path_for_shard(idle))
+    old_runs.delete_old_refreshes(today.instance)
+    assert log.exists()
+
+    monkeypatch.setitem(old_runs.KEPT_FOR, dg.DagsterRunStatus.SUCCESS, timedelta(seconds=-5))
+    newest = today.launch("refresh_signals").run_id
+
+    assert (set(today.instance.get_run_ids()), log.exists()) == ({shown, newest}, False)
+    assert (today.colours("AAA"), today.follow()) == ([GREEN] * 3, [])
 
 
 def test_a_home_without_models_gets_no_run_and_no_red(today):

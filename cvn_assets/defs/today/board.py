@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Self
+from typing import NamedTuple, Self
 
 import dagster as dg
 from pydantic import BaseModel, Field, ValidationError
@@ -42,18 +42,27 @@ class Refusal(BaseModel):
     checks: dict[str, CheckOutcome]
 
 
+class Lateness(NamedTuple):
+    has_long_expired: bool = False
+    """The signal."""
+    is_overdue: bool = False
+    """The next bar."""
+
+
 class Seen(BaseModel):
     """What a crypto's assets were last made from."""
 
     inputs: str
     next_close: datetime | None
     """When the first bar that its candles lacked was to finish."""
-    lateness: tuple[bool, bool]
+    lateness: Lateness
     run_id: str
 
 
 class Board(BaseModel):
     seen: dict[str, Seen] = Field(default_factory=dict)
+    once_fresh: set[str] = Field(default_factory=set)
+    """The cryptos whose candles have been seen up to date. The others' may be historic on purpose."""
     refusals: dict[str, Refusal] = Field(default_factory=dict)
     findings: list[Finding] = Field(default_factory=list)
 

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from cvn_assets.defs.today.board import Seen
+from cvn_assets.defs.today.board import Lateness, Seen
 from cvn_assets.errors import CvnError, InputError
 from cvn_assets.pipeline.adopting import as_adopted
 from cvn_assets.pipeline.observing import feature_files
@@ -45,15 +45,16 @@ class Look:
         try:
             entry = next(log.entries(), None)
             model = entry and (entry.at, entry.version.number, bool(log.read_model(entry.version)))
+            fault = repr(log.last_fault())
         except InputError as error:
             return fingerprint(self._shared, str(error))
-        return fingerprint(self._shared, model)
+        return fingerprint(self._shared, self.schedule.is_on, model, fault)
 
-    def lateness(self, next_close: datetime | None) -> tuple[bool, bool]:
-        """Whether a signal has long expired, and whether its successor is overdue. No file tells either."""
-        return (
-            (next_close <= self.clock - GRACE, next_close <= self.delivery) if next_close else (False, False)
-        )
+    def lateness(self, next_close: datetime | None) -> Lateness:
+        """No file tells of it."""
+        if next_close is None:
+            return Lateness()
+        return Lateness(next_close <= self.clock - GRACE, next_close <= self.delivery)
 
     def differs(self, crypto: str, seen: Seen | None) -> bool:
         return seen is None or (seen.inputs, seen.lateness) != (

@@ -15,7 +15,7 @@ MEANINGS = {
     },
     HEALTH: {HEALTHY: "The model does what its study led one to expect. No result while that is unknown."},
     SIGNALS: {
-        FRESH: "No bar is overdue.",
+        FRESH: "No bar is overdue. No result for candles that have only ever been historic.",
         WHOLE: "The files read as candles, with no gap in the bars that the newest features read.",
         SCORED: "The model gives the last bar a probability.",
     },

@@ -11,6 +11,7 @@ from cvn_assets.defs.metadata.forensics import NEXT_STEP
 from cvn_assets.defs.metadata.presentation import CAUSE
 from cvn_assets.defs.partitions import CRYPTOS
 from cvn_assets.defs.today.board import Board, Finding, Refusal, Seen, changing_board
+from cvn_assets.defs.today.changes import due_cryptos, forget_left
 from cvn_assets.defs.today.looking import Look
 from cvn_assets.defs.today.names import ASSETS, HEALTH, MODEL, SIGNALS
 from cvn_assets.defs.today.showing import (
@@ -70,10 +71,12 @@ class Recording:
             look, refitted = Look(self._home, datetime.now(UTC)), {one.crypto: one for one in outcomes}
             cryptos = [only] if only else sorted({*refitted, *due_cryptos(self._instance, look, board)})
             made_from = {crypto: look.inputs(crypto) for crypto in cryptos}
-            for crypto, present in self._present(look, cryptos):
+            for crypto, present in self._present(look, board, cryptos):
                 if present.next_close:
                     # Under a schedule, a new file becomes the study's partition only in the next round.
                     self._instance.add_dynamic_partitions(str(CRYPTOS.name), [key_of(crypto)])
+                    if not look.lateness(present.next_close).is_overdue:
+                        board.once_fresh.add(crypto)
                 model = self._model(board, crypto, refitted.get(crypto))
                 health = with_standing_failure(present.health, board.failure(crypto, HEALTH))
                 follows_new_event = False
@@ -110,7 +113,7 @@ class Recording:
             "\n".join(lines[:_MOST_NAMED] + more), {ON_THE_BOARD: len(lines)}, allow_retries=False
         )
 
-    def _present(self, look: Look, cryptos: list[str]) -> Iterator[tuple[str, Present]]:
+    def _present(self, look: Look, board: Board, cryptos: list[str]) -> Iterator[tuple[str, Present]]:
         try:
             inputs, problem = open_inputs(self._home.root, None), ""
         except InputError as error:
@@ -120,7 +123,8 @@ class Recording:
                 yield crypto, Present(NO_MODEL, NO_MODEL)
             else:
                 log = ModelLog(self._home, crypto)
-                yield crypto, show_present(inputs, look, log) if inputs else unreadable(problem)
+                is_fed = look.schedule.is_on or crypto in board.once_fresh
+                yield crypto, show_present(inputs, look, log, is_fed) if inputs else unreadable(problem)
 
     def _model(self, board: Board, crypto: str, outcome: RefitOutcome | None) -> Shown:
         log = ModelLog(self._home, crypto)
@@ -188,31 +192,6 @@ class Recording:
             red = [one.partition for one in entries if not one.run_id]
             asset_index.set_overview(self._instance, asset, [one.partition for one in entries], red)
         asset_index.forget_cached_colours(self._instance, ASSETS)
-
-
-def due_cryptos(instance: dg.DagsterInstance, look: Look, board: Board) -> list[str]:
-    """Those with a model whose assets do not show the present state."""
-    shown = {one.place for one in asset_index.entries(instance, ASSETS) if one.version}
-    return [
-        crypto
-        for crypto in look.cryptos
-        if look.differs(crypto, board.seen.get(crypto))
-        or any((asset, key_of(crypto)) not in shown for asset in ASSETS)
-    ]
-
-
-def left_cryptos(look: Look, board: Board) -> set[str]:
-    """Those on the board that the settings now leave out."""
-    named = {*board.seen, *(finding.crypto for finding in board.findings if finding.crypto)}
-    return {crypto for crypto in named if not look.is_wanted(crypto)}
-
-
-def forget_left(instance: dg.DagsterInstance, look: Look, board: Board) -> None:
-    for crypto in left_cryptos(look, board):
-        asset_index.withdraw(instance, asset_index.entries(instance, ASSETS, key_of(crypto)))
-        board.findings = [finding for finding in board.findings if finding.crypto != crypto]
-        board.seen.pop(crypto, None)
-        board.refusals.pop(crypto, None)
 
 
 def _version(shown: Shown) -> str:

@@ -23,7 +23,9 @@ from cvn_assets.pipeline.relocating import at_present_paths
 from cvn_assets.store.model_versions import CheckOutcome, ModelLog, ModelVersion
 
 _MOST_VERSIONS = 15
-_MEND_CANDLES = "Bring the crypto's candles up to date and whole, or list it under data.exclude."
+_MEND_CANDLES = (
+    "Bring the crypto's candles up to date and whole, or if it is delisted, use data.exclude."
+)
 _MEND_HEALTH = (
     "Its signals say not to trade until it recovers. Look for a fault in the data, or study other features"
     " or another label: a model with the same ones inherits the evidence of lost skill."
@@ -81,8 +83,8 @@ def show_model(log: ModelLog, refusal: Refusal | None, note: str | None) -> Show
     return Shown(metadata, {**dict(_forensic_results(version.checks)), REFITTED: made})
 
 
-def show_present(inputs: LiveInputs, look: Look, log: ModelLog) -> Present:
-    """Of a crypto that has a model."""
+def show_present(inputs: LiveInputs, look: Look, log: ModelLog, is_fed: bool) -> Present:
+    """Of a crypto that has a model. Its candles can be stale only if it `is_fed` with new ones."""
     crypto = log.crypto
     try:
         candles = inputs.candles(crypto)
@@ -106,6 +108,8 @@ def show_present(inputs: LiveInputs, look: Look, log: ModelLog) -> Present:
         is_overdue = next_close <= look.delivery
         state = "are stale: they" if is_overdue else "are not overdue: they"
         results[FRESH] = Result(not is_overdue, f"The candles {state} end at {end}.", _MEND_CANDLES)
+        if is_overdue and not is_fed:
+            results[FRESH] = Result(None, f"The candles are historic: they end at {end}.")
     metadata: dict[str, Any] = {"trade": signal.trade, "reason": signal.reason, "bar": _spelt(opens[-1])}
     if version is None or signal.probability is None:
         if not gap:
