@@ -23,9 +23,7 @@ from cvn_assets.pipeline.relocating import at_present_paths
 from cvn_assets.store.model_versions import CheckOutcome, ModelLog, ModelVersion
 
 _MOST_VERSIONS = 15
-_MEND_CANDLES = (
-    "Bring the crypto's candles up to date and whole, or if it is delisted, use data.exclude."
-)
+_MEND_CANDLES = "Bring the crypto's candles up to date and whole, or if it is delisted, use data.exclude."
 _MEND_HEALTH = (
     "Its signals say not to trade until it recovers. Look for a fault in the data, or study other features"
     " or another label: a model with the same ones inherits the evidence of lost skill."
