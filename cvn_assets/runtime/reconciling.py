@@ -1,6 +1,6 @@
 """Making the UI agree with the store: green is current, red is a present fault, and the rest is missing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import product, starmap
 
@@ -39,9 +39,8 @@ def reconcile(instance: dg.DagsterInstance, study: Study, problem: str | None = 
         sync_partitions(instance, study.source)
         current, red = _current_versions(study), _red_places(study)
     holding = _holding(instance, entries, current, red)
-    asset_index.withdraw(
-        instance, [one for one in entries if one not in holding and one.run_id not in at_work]
-    )
+    kept = holding | _of_runs(entries, at_work)
+    asset_index.withdraw(instance, [one for one in entries if one not in kept])
     asset_index.drop_plans(
         instance, [one for one in plans if one.place not in red and one.run_id not in at_work]
     )
@@ -112,13 +111,15 @@ def _holding(
     """The entries that show the present state. A fault is red only through a run that ended as failed."""
     matching = {one for one in entries if one.version and one.version == current.get(one.place)}
     faults = {one for one in matching if one.place in red}
-    of_failed_runs = {one for one in faults if _has_failed(instance, one.run_id)}
-    places = {one.place for one in of_failed_runs}
-    return (
-        (matching - faults)
-        | of_failed_runs
-        | {one for one in faults if not one.run_id and one.place in places}
-    )
+    failed_runs = {one.run_id for one in faults if _has_failed(instance, one.run_id)}
+    return (matching - faults) | _of_runs(faults, failed_runs)
+
+
+def _of_runs(entries: Collection[Entry], run_ids: set[str]) -> set[Entry]:
+    """With the records of their faults, which Dagster keeps outside any run."""
+    own = {one for one in entries if one.run_id in run_ids}
+    places = {one.place for one in own}
+    return own | {one for one in entries if not one.run_id and one.place in places}
 
 
 def _fill_holes(instance: dg.DagsterInstance, current: _Versions, holding: set[Entry]) -> None:

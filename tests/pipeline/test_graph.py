@@ -20,6 +20,7 @@ from cvn_assets.pipeline.adopting import resume
 from cvn_assets.pipeline.examining import examine
 from cvn_assets.pipeline.study import Study
 from cvn_assets.runtime.instance import instance_config, open_instance
+from cvn_assets.runtime.reconciling import reconcile
 from cvn_assets.store.opening import open_home
 from tests.market import made_up_candles
 from tests.runtime.test_report_routes import get
@@ -358,3 +359,21 @@ def test_a_decision_on_part_of_the_cells_names_the_rest_and_asks_for_no_more_fol
     missing = [row.data["cell"] for row in decision.metadata["missing_cells"].records]
     assert missing == ["AAA fold 2", "BBB fold 1", "BBB fold 2"]
     assert "add folds" not in decision.metadata["summary"].value
+
+
+def test_a_fault_keeps_its_cause_if_the_ui_is_reconciled_before_its_run_ends(fresh, monkeypatch):
+    fresh.spoil("AAA", 1)
+    study = resume(open_home(fresh.home), fresh.folder / "cvn.toml", None, None)
+    dagster, record_fault = Dagster(fresh), asset_index.record_fault
+    reconcile(dagster.instance, study)
+
+    def record_then_reconcile(context, fault):
+        record_fault(context, fault)
+        reconcile(dagster.instance, study)
+
+    monkeypatch.setattr(asset_index, "record_fault", record_then_reconcile)
+    dagster.launch("forensics_only", "AAA|1")
+    reconcile(dagster.instance, study)
+
+    shown = dagster.instance.fetch_materializations(dg.AssetKey("F4_feature_label_correlation"), limit=1)
+    assert [one.asset_materialization.metadata["failed_in"].value for one in shown.records] == ["AAA fold 1"]
