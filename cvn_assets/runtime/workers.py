@@ -19,7 +19,8 @@ from cvn_assets.store.fingerprints import fingerprint
 from cvn_assets.store.home import Home
 from cvn_assets.store.leases import leased, leases
 
-_PING_SECONDS = 3
+# A ping reaches only those that listen already, and a worker may be just starting.
+_PING_SECONDS = (1, 2, 3)
 _LONGEST_STEP = timedelta(days=30)
 
 
@@ -29,7 +30,7 @@ def require_workers() -> None:
     from kombu.exceptions import OperationalError
 
     try:
-        answers = app.control.ping(timeout=_PING_SECONDS, limit=1)
+        answers = any(app.control.ping(timeout=seconds, limit=1) for seconds in _PING_SECONDS)
     except OperationalError as error:
         raise StorageError(f"the broker in {BROKER_VARIABLE} cannot be reached: {error}") from None
     if not answers:

@@ -4,6 +4,7 @@ import time
 
 import pandas as pd
 import pytest
+from celery import Celery
 
 from tests.small_study import ROWS_PER_CELL, wait_for
 
@@ -51,7 +52,8 @@ def test_two_celery_workers_give_the_same_results_even_after_one_was_killed(
     fresh.configure('execution.executor = "celery"')
     assert "no Celery worker answers" in fresh.run(exits=1)["log"]
     doomed = serve(fresh, "serve", "worker", "--workers", 1)
-    wait_for(lambda: "[queues]" in (fresh.folder / "servers.log").read_text())
+    with Celery(broker=redis_url, set_as_current=False) as app:
+        wait_for(lambda: app.control.ping(limit=1))
     process = fresh.start("run", "--workers", 4)
 
     def is_frozen_in_a_step():

@@ -102,7 +102,7 @@ def test_workers_with_empty_homes_finish_a_study_through_faults_from_the_command
 
     settings.write_text(SETTINGS + ON_WORKERS + TWO_VARIANTS)
     app, doomed = celery_app(), start_worker("doomed")
-    wait_for(lambda: "[queues]" in log_of("doomed"))
+    wait_for(lambda: app.control.ping(limit=1))
     run = project.start("run", "--workers", 2)
     wait_for(lambda: steps_started() and is_frozen_in_a_step())
     os.killpg(doomed.pid, signal.SIGKILL)
